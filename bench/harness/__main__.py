@@ -96,7 +96,10 @@ def measure(options: argparse.Namespace) -> tuple[str, bool]:
 
 def write(section: str, text: str) -> None:
     between = re.compile(rf"(?<=<!-- {section} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    PAGE.write_text(between.sub(lambda _: f"{text}\n", PAGE.read_text()))
+    page, found = between.subn(lambda _: f"{text}\n", PAGE.read_text(), count=1)
+    if not found:
+        sys.exit(f"error: {PAGE.name} has no section marked <!-- {section} -->")
+    PAGE.write_text(page)
 
 
 def main() -> None:

@@ -44,10 +44,6 @@ impl Mailbox {
         self.0.watch(topic);
     }
 
-    pub(crate) fn unwatch(&self, topic: Topic<'_>) {
-        self.0.unwatch(topic);
-    }
-
     pub(crate) async fn next(&self) -> Mail {
         poll_fn(|cx| {
             let mut state = self.0.state.lock();
@@ -105,6 +101,9 @@ impl Receiver for Inbox {
         }
         let mut state = self.state.lock();
         match mail {
+            // Half of the room is kept for what must not be lost.
+            Mail::Signal(signal)
+                if signal.is_dispensable() && state.weight >= self.capacity / 2 => {}
             Mail::Signal(signal) if state.weight < self.capacity => {
                 state.weight += signal.weight();
                 state.queue.push_back(signal);

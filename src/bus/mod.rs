@@ -22,6 +22,10 @@ use crate::wire::write;
 
 const SHARDS: usize = 16;
 
+/// Bytes of text that make a signal large. Every replica receives every signal, and Redis cuts off
+/// one that falls far behind, so large signals are sent one at a time or not at all.
+pub(crate) const LARGE: usize = 64 * 1024;
+
 pub(crate) trait Receiver: Send + Sync {
     /// Must not block.
     fn receive(self: Arc<Self>, mail: Mail);
@@ -30,6 +34,7 @@ pub(crate) trait Receiver: Send + Sync {
 pub(crate) struct Bus {
     topics: Arc<Topics>,
     member: Member,
+    sending_large: tokio::sync::Mutex<()>,
 }
 
 impl Bus {
@@ -43,13 +48,21 @@ impl Bus {
                 Err(error) => tracing::warn!(%error, "ignored a signal from another replica"),
             },
         });
-        Self { topics, member }
+        Self { topics, member, sending_large: Default::default() }
     }
 
     /// Sends to this process and to every other replica.
     pub(crate) fn publish(&self, signal: Signal) {
         self.member.publish(&write::to_vec(&signal));
         self.deliver(signal);
+    }
+
+    /// To be held while a signal of this size is published and flushed.
+    pub(crate) async fn turn(&self, size: usize) -> Option<tokio::sync::MutexGuard<'_, ()>> {
+        match size > LARGE {
+            true => Some(self.sending_large.lock().await),
+            false => None,
+        }
     }
 
     /// Sends to this process alone.

@@ -66,6 +66,8 @@ pub(crate) enum SessionEvent {
     Unsubscribed(String),
     /// A message from a call that cannot stream it.
     Relay(String),
+    /// The same, but progress or a log message, which a slow reader may miss.
+    Notice(String),
     /// The stream with this id has taken over.
     Opened(String),
     Ended,
@@ -98,6 +100,10 @@ impl Signal {
         }
     }
 
+    pub(super) fn is_dispensable(&self) -> bool {
+        matches!(self, Self::Session { event: SessionEvent::Notice(_), .. })
+    }
+
     /// Roughly the memory that it holds while it waits to be read.
     pub(super) fn weight(&self) -> usize {
         let text = match self {
@@ -105,7 +111,10 @@ impl Signal {
             | Self::Updated { uri: text }
             | Self::Answer { response: Some(text), .. }
             | Self::Session {
-                event: SessionEvent::Relay(text) | SessionEvent::Subscribed(text, _),
+                event:
+                    SessionEvent::Relay(text)
+                    | SessionEvent::Notice(text)
+                    | SessionEvent::Subscribed(text, _),
                 ..
             } => text.len(),
             _ => 0,

@@ -15,7 +15,7 @@ pub(crate) use channel::{Channel, Output, Reply, Verdict};
 pub(crate) use link::Head;
 pub(crate) use link::{ErrorMapper, Link, Mode, Peer, RETRY_PAUSE, Services};
 
-use crate::bus::{SessionEvent, Signal};
+use crate::bus::{LARGE, SessionEvent, Signal};
 use crate::client::{Capability, ClientInfo, LogLevel};
 use crate::error::{Error, Result};
 use crate::protocol::{capabilities, key, results};
@@ -93,7 +93,7 @@ impl Call {
         let token = self.request.meta("progressToken").filter(|token| is_id(*token));
         if let Some(token) = token.filter(|_| progress.is_finite()) {
             let message = results::progress(token.raw(), (progress, total), message, self.revision);
-            self.channel.progress(progress, message, |message| self.divert(message));
+            self.channel.progress(progress, message, |message| self.divert_notice(message));
         }
     }
 
@@ -104,23 +104,30 @@ impl Call {
                 out.optional("logger", logger);
                 out.field("data", &data());
             });
-            self.divert(message).into_iter().for_each(|message| self.channel.offer(message));
+            self.divert_notice(message).into_iter().for_each(|it| self.channel.offer(it));
         }
     }
 
     /// Sends a message that must not be dropped for lack of room.
     pub(crate) fn send(&self, message: Vec<u8>) {
-        self.divert(message).into_iter().for_each(|it| self.channel.send(Output::Message(it)));
+        if let Some(message) = self.divert(message, SessionEvent::Relay) {
+            self.channel.send(Output::Message(message));
+        }
+    }
+
+    fn divert_notice(&self, message: Vec<u8>) -> Option<Vec<u8>> {
+        let fits = message.len() <= LARGE || self.peer.accepts_stream();
+        fits.then(|| self.divert(message, SessionEvent::Notice))?
     }
 
     /// Gives the message back if it can travel on the call's own stream. Otherwise it goes to the
     /// session's standing stream, if there is one.
-    fn divert(&self, message: Vec<u8>) -> Option<Vec<u8>> {
+    fn divert(&self, message: Vec<u8>, event: fn(String) -> SessionEvent) -> Option<Vec<u8>> {
         if self.peer.accepts_stream() {
             return Some(message);
         }
         let session = self.session_id()?.to_owned();
-        let event = SessionEvent::Relay(String::from_utf8(message).ok()?);
+        let event = event(String::from_utf8(message).ok()?);
         self.link.signal(Signal::Session { session, event });
         None
     }

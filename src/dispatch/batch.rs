@@ -1,5 +1,7 @@
 //! Arrays of messages, which one revision allows.
 
+use std::future::poll_fn;
+
 use bytes::Bytes;
 use futures_util::future::join_all;
 
@@ -75,7 +77,13 @@ impl Endpoint {
 /// Passes on one part's messages, and returns its reply.
 async fn forward(mut part: Exchange, channel: &Channel) -> Vec<u8> {
     loop {
-        match part.next().await {
+        // The batch is polled only as fast as it is read, which must not hold up a call.
+        let next = poll_fn(|cx| {
+            let next = part.poll_next(cx);
+            part.detach();
+            next
+        });
+        match next.await {
             Some(Output::Message(message)) => channel.send_paced(message).await,
             Some(Output::Reply(reply)) if reply.verdict != Verdict::Accepted => return reply.body,
             _ => return Vec::new(),

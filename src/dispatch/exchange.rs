@@ -69,6 +69,13 @@ impl Exchange {
         Poll::Ready(Some(output))
     }
 
+    /// Lets a call that is waiting go on whether or not the exchange is polled.
+    pub(crate) fn detach(&mut self) {
+        if let State::Running(channel, work) = &mut self.0 {
+            work.detach(channel);
+        }
+    }
+
     pub(crate) async fn next(&mut self) -> Option<Output> {
         poll_fn(|cx| self.poll_next(cx)).await
     }
@@ -100,8 +107,13 @@ impl Work {
         {
             let channel = Arc::clone(channel);
             runtime.spawn(async move {
-                if let Step::Reply(reply) = call.await {
-                    channel.finish(reply);
+                match call.await {
+                    Step::Reply(reply) => channel.finish(reply),
+                    Step::Stream(stream) => tokio::select! {
+                        biased;
+                        () = channel.cancelled() => {}
+                        reply = stream => channel.finish(reply),
+                    },
                 }
             });
         }

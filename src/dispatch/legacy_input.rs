@@ -19,6 +19,9 @@ use crate::wire::write;
 
 const ASKERS: [Kind; 3] = [Kind::Tool, Kind::Prompt, Kind::Resource];
 
+/// Our ids are shorter than this: the longest part of one is a URI.
+const ID_SIZE: usize = 256 * 1024;
+
 /// Our id names what is asking, so that the replica that gets the response can check access. It
 /// also has the question's key, for which a legacy request has no other place.
 fn request_id(job: &Job, key: &str) -> String {
@@ -30,6 +33,11 @@ fn request_id(job: &Job, key: &str) -> String {
 pub(crate) fn question_key(id: &str) -> String {
     let key = id.split([':', ' ']).nth(1).unwrap_or_default();
     percent_encoding::percent_decode_str(key).decode_utf8_lossy().into_owned()
+}
+
+/// The id of a response, if it could be that of a question of ours.
+pub(super) fn answered(response: Node<'_>) -> Option<&str> {
+    response.get("id")?.as_str().filter(|id| id.len() < ID_SIZE && asker(id).is_some())
 }
 
 fn asker(id: &str) -> Option<(Kind, &str)> {
@@ -121,8 +129,9 @@ impl Endpoint {
         message: &Document,
         caller: &Caller,
     ) -> Result<Option<String>, Refusal> {
-        let id = message.root().get("id").and_then(Node::as_str);
-        let Some((kind, target)) = id.and_then(asker) else { return Ok(None) };
+        let Some((kind, target)) = answered(message.root()).and_then(asker) else {
+            return Ok(None);
+        };
         Ok(self.core.find(caller, kind, target).await?.and_then(|_| response(message)))
     }
 }

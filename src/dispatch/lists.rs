@@ -67,7 +67,8 @@ impl Core {
         self.fill(&mut page, candidates, &call.peer.caller).await;
         let lists_more =
             kind == Kind::Resource && registry.all(Kind::Template).any(|it| it.lister.is_some());
-        if lists_more && page.next.is_none() {
+        // A forged cursor must not show whether a hidden template lists.
+        if (lists_more || matches!(cursor, Some(Cursor::Listed(..)))) && page.next.is_none() {
             Box::pin(self.fill_from_templates(&mut page, &registry, &flow, cursor)).await?;
         }
 
@@ -96,8 +97,7 @@ impl Core {
     /// There is a next page only if something visible is on it.
     async fn fill(&self, page: &mut Page, candidates: &[Row], caller: &Caller) {
         let mut last: Option<&Row> = None;
-        // A run is one guarded row, or rows that are open to all.
-        for run in candidates.chunk_by(are_open) {
+        for run in runs(candidates, self.services.limits.page_size.saturating_add(1)) {
             if run[0].is_open || self.may_see(caller, &run[0].entry.guard, None).await {
                 let room = self.services.limits.page_size - page.entry_count;
                 let taken = &run[..room.min(run.len())];
@@ -176,8 +176,9 @@ impl Core {
     }
 }
 
-fn are_open(a: &Row, b: &Row) -> bool {
-    a.is_open && b.is_open
+/// A run is one guarded row, or up to `longest` rows that are open to all.
+fn runs(rows: &[Row], longest: usize) -> impl Iterator<Item = &[Row]> + Send {
+    rows.chunks(longest).flat_map(|rows| rows.chunk_by(|a, b| a.is_open && b.is_open))
 }
 
 /// Some clients send an empty cursor for the first page.

@@ -137,6 +137,7 @@ impl Endpoint {
                 return Ok(accepted());
             }
             let (session, _) = endpoint.stored_session(&peer).await?;
+            let _turn = endpoint.core.services.bus.turn(message.root().raw().len()).await;
             let response = match is_response {
                 true => Some(endpoint.checked_response(&message, &peer.caller).await?),
                 false => None,
@@ -153,15 +154,17 @@ impl Endpoint {
     /// the message is neither.
     fn pass_on(&self, message: Node<'_>, session: &str, response: Option<Option<String>>) -> bool {
         let session = session.to_owned();
-        let signal =
-            match response {
-                Some(response) => (message.get("id").and_then(Node::as_str))
-                    .map(|id| Signal::Answer { session, id: id.to_owned(), response }),
-                None => envelope::cancelled(message).map(|(quoted, id)| Signal::Cancel {
-                    session,
-                    request: Some((quoted, id.to_owned())),
-                }),
-            };
+        let signal = match response {
+            Some(response) => legacy_input::answered(message).map(|id| Signal::Answer {
+                session,
+                id: id.to_owned(),
+                response,
+            }),
+            None => envelope::cancelled(message).map(|(quoted, id)| Signal::Cancel {
+                session,
+                request: Some((quoted, id.into_owned())),
+            }),
+        };
         signal.map(|signal| self.link.signal(signal)).is_some()
     }
 

@@ -49,7 +49,6 @@ impl Endpoint {
             return Err(Refusal::invalid("this request cannot be part of a batch"));
         }
         self.check_open(&peer.caller)?;
-        self.core.quotas.calls.check(self.owner(&peer.caller))?;
         Ok(match initializes && self.link.connection.is_some() {
             true => Admitted::Initialize,
             false => Admitted::Call(era, session),
@@ -106,7 +105,8 @@ impl Endpoint {
         request: &Request,
         channel: &Arc<Channel>,
     ) -> Subscription {
-        let topic = Topic::Calls(scope, Some(id_key(request.id())));
+        let (quoted, id) = id_key(request.id());
+        let topic = Topic::Calls(scope, Some((quoted, &id)));
         self.core.services.bus.subscribe(topic, Arc::clone(channel) as _)
     }
 
@@ -118,6 +118,8 @@ impl Endpoint {
         channel: &Arc<Channel>,
         request: &Request,
     ) -> Result<Step, Refusal> {
+        // Checked here and not on arrival, since all parts of a batch arrive before any has waited.
+        self.core.quotas.calls.check(owner)?;
         if let Poll::Ready(done) = poll_fn(|cx| Poll::Ready(answer.as_mut().poll(cx))).await {
             return done;
         }

@@ -14,7 +14,7 @@ use crate::client::Transport;
 use crate::primitive::Kind;
 use crate::protocol::Verb;
 use crate::revision::Revision;
-use crate::wire::envelope::{ErrorObject, Request, id_key};
+use crate::wire::envelope::{ErrorObject, Request, id_text};
 use crate::wire::json::{Node, shorten};
 
 const REQUEST: &str = "mcp.request";
@@ -58,7 +58,7 @@ fn of_traced_request(request: &Request, peer: &Peer, link: &Link, core: &Core) -
             .then(|| loggable(request.param("arguments").map_or("{}", Node::raw), PAYLOAD_SIZE)),
         gen_ai.tool.call.result = Empty,
         gen_ai.prompt.name = target("name").filter(|_| !is_tool),
-        jsonrpc.request.id = loggable(id_key(request.id()).1, TEXT_SIZE),
+        jsonrpc.request.id = loggable(id_text(request.id()), TEXT_SIZE),
         network.transport = match transport {
             Transport::Http => Some("tcp"),
             Transport::Stdio => Some("pipe"),

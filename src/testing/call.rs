@@ -5,7 +5,7 @@ use std::pin::Pin;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Client, Reply};
+use super::{Client, Question, Reply};
 use crate::driver::User;
 
 /// A request that is sent when it is awaited. Dropping it on its way is a disconnect.
@@ -97,7 +97,7 @@ impl User for Script {
     async fn answer(&mut self, key: &str, question: &Value) -> Result<Value, String> {
         let message = question["params"]["message"].as_str().unwrap_or_default();
         let Some(index) = self.answers.iter().position(|(scripted, _)| scripted == key) else {
-            return Err(match self.heard.questions.iter().any(|(asked, _)| asked == key) {
+            return Err(match self.heard.questions.iter().any(|asked| asked.key == key) {
                 true => format!(
                     "the server asked {key:?} ({message}) again. Either the answer does not fit \
                      {}, or the question changed between rounds: compute it in a `step`",
@@ -109,7 +109,8 @@ impl User for Script {
                 ),
             });
         };
-        self.heard.questions.push((key.to_owned(), message.to_owned()));
+        let params = question["params"].clone();
+        self.heard.questions.push(Question { key: key.into(), message: message.into(), params });
         Ok(match (self.answers.remove(index).1, question["method"].as_str()) {
             (Scripted::Result(result), _) => result,
             (Scripted::Content(text), Some("sampling/createMessage")) => json!({

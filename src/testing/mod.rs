@@ -26,4 +26,4 @@ mod wires;
 pub use call::Call;
 pub use client::Client;
 pub use matrix::{Cell, matrix};
-pub use reply::{Progress, Reply};
+pub use reply::{Log, Progress, Question, Reply};

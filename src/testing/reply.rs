@@ -30,21 +30,42 @@ pub struct Progress {
     pub message: Option<String>,
 }
 
+/// One log message.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[non_exhaustive]
+pub struct Log {
+    /// How severe it is.
+    pub level: LogLevel,
+    /// The name of what wrote it.
+    pub logger: Option<String>,
+    /// The message itself.
+    pub data: Value,
+}
+
+/// One question that was put to the client.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Question {
+    /// The key that the handler gave it.
+    pub key: String,
+    /// What the user is told. Empty for sampling and roots.
+    pub message: String,
+    /// All of the request's `params`, such as its form or URL, as this revision sent them.
+    pub params: Value,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Heard {
     progress: Vec<Progress>,
-    logs: Vec<(LogLevel, Value)>,
-    pub(super) questions: Vec<(String, String)>,
+    logs: Vec<Log>,
+    pub(super) questions: Vec<Question>,
 }
 
 impl Heard {
     pub(super) fn notice(&mut self, method: &str, params: &Value) {
         match method {
             "notifications/progress" => self.progress.extend(Progress::deserialize(params)),
-            "notifications/message" => {
-                let level = LogLevel::deserialize(&params["level"]);
-                self.logs.extend(level.map(|level| (level, params["data"].clone())));
-            }
+            "notifications/message" => self.logs.extend(Log::deserialize(params)),
             _ => {}
         }
     }
@@ -104,13 +125,13 @@ impl Reply {
         &self.heard.progress
     }
 
-    /// The level and data of each log message, in order.
-    pub fn logs(&self) -> &[(LogLevel, Value)] {
+    /// The log messages, in order.
+    pub fn logs(&self) -> &[Log] {
         &self.heard.logs
     }
 
-    /// The key and message of each question, in order.
-    pub fn questions(&self) -> &[(String, String)] {
+    /// The questions, in order.
+    pub fn questions(&self) -> &[Question] {
         &self.heard.questions
     }
 

@@ -1,7 +1,11 @@
 //! Tells requests, notifications and responses apart, and checks their JSON-RPC frame.
 
+use std::borrow::Cow;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::json::{Document, Flaw, Node, Position};
 use crate::error::code;
@@ -103,13 +107,25 @@ pub(crate) fn present<'a>(object: Node<'a>, key: &str) -> Option<Node<'a>> {
     object.get(key).filter(|value| !value.is_null())
 }
 
+/// An id without quotes and escapes.
+pub(crate) fn id_text(id: Node<'_>) -> &str {
+    id.as_str().unwrap_or_else(|| id.raw())
+}
+
 /// What two spellings of one id have in common: a cancellation need not escape it as its request did.
-pub(crate) fn id_key(id: Node<'_>) -> (bool, &str) {
-    id.as_str().map_or((false, id.raw()), |text| (true, text))
+///
+/// It travels between replicas, so an id as long as a digest, or longer, is replaced by its digest.
+pub(crate) fn id_key(id: Node<'_>) -> (bool, Cow<'_, str>) {
+    const DIGEST_LENGTH: usize = 44;
+    let key = match id_text(id) {
+        short if short.len() < DIGEST_LENGTH => short.into(),
+        long => BASE64_STANDARD.encode(Sha256::digest(long)).into(),
+    };
+    (!id.is_number(), key)
 }
 
 /// The id that a notification cancels, if it is a cancellation.
-pub(crate) fn cancelled(notification: Node<'_>) -> Option<(bool, &str)> {
+pub(crate) fn cancelled(notification: Node<'_>) -> Option<(bool, Cow<'_, str>)> {
     let id = notification.get("params")?.get("requestId").filter(|id| is_id(*id))?;
     (notification.get("method")?.as_str()? == "notifications/cancelled").then(|| id_key(id))
 }

@@ -104,6 +104,19 @@ async fn a_templates_cursor_can_be_neither_read_nor_altered_nor_lent() {
 }
 
 #[tokio::test]
+async fn a_forged_cursor_does_not_show_that_a_hidden_template_lists() {
+    everywhere(async |cell| {
+        let forged = BASE64_URL_SAFE_NO_PAD.encode(json!({"listed": ["a", "x"]}).to_string());
+        for server in [builder(), builder().template(listing("a", &[]).auth(require_role("admin")))]
+        {
+            let reply = page(&cell.connect(&server.build().unwrap()).await, &json!(forged)).await;
+            assert!(reply.message().starts_with("Invalid cursor"));
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_listing_never_shows_what_is_hidden_elsewhere_unserved_or_listed_already() {
     everywhere(async |cell| {
         let logs = Logs::capture();

@@ -35,6 +35,27 @@ async fn a_plain_call_costs_a_modern_client_nothing_and_a_legacy_client_one_comm
 
 #[tokio::test]
 #[ignore = "needs redis-server"]
+async fn huge_ids_and_tokens_work_without_passing_through_redis() {
+    let fleet = Fleet::start().await;
+    let [a, b, _] = fleet.clients("ada", LEGACY).await;
+    let huge = "x".repeat(1 << 20);
+    commands(&fleet);
+
+    let params = json!({"name": "linger", "_meta": {"progressToken": huge}});
+    let linger = json!({"jsonrpc": "2.0", "id": huge, "method": "tools/call", "params": params});
+    let _call = a.post(&linger).header("accept", "application/json").start();
+    fleet.handler_lingers().await;
+    b.tell(&json!({"jsonrpc": "2.0", "id": format!("{huge} tool deploy"), "result": {}})).await;
+    b.notify("notifications/cancelled", json!({"requestId": huge})).await;
+    fleet.handler_cancelled().await;
+
+    let stats: redis::InfoDict = fleet.redis.query(&["INFO", "stats"]);
+    let received: u64 = stats.get("total_net_input_bytes").unwrap();
+    assert!(received < 100_000, "{received}");
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
 async fn a_replica_keeps_two_connections_however_many_listen() {
     let fleet = Fleet::start().await;
     let mut streams = Vec::new();

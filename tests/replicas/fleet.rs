@@ -27,6 +27,7 @@ pub(crate) const UPDATED: &str = "notifications/resources/updated";
 #[derive(Default)]
 pub(crate) struct World {
     deployments: AtomicU32,
+    lingering: AtomicU32,
     cancellations: AtomicU32,
     /// While this is set, a deployment that has begun does not finish.
     held: watch::Sender<bool>,
@@ -54,6 +55,7 @@ async fn deploy(cx: Cx) -> Result<String> {
 
 async fn linger(cx: Cx) -> &'static str {
     cx.progress(1.0, None, None);
+    cx.dependencies().lingering.fetch_add(1, SeqCst);
     cx.cancelled().await;
     cx.dependencies().cancellations.fetch_add(1, SeqCst);
     "cancelled"
@@ -203,6 +205,10 @@ impl Fleet {
 
     pub(crate) async fn deployment_begun(&self) {
         eventually("a deployment", async || self.deployments() > 0).await;
+    }
+
+    pub(crate) async fn handler_lingers(&self) {
+        eventually("a handler", async || self.world.lingering.load(SeqCst) > 0).await;
     }
 
     pub(crate) async fn handler_cancelled(&self) {

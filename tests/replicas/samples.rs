@@ -86,6 +86,7 @@ async fn signals_from_a_replica_of_the_first_release_are_read() {
     }
     assert_eq!(stream.next().await.unwrap()["params"]["uri"], NEWS);
     stream.expect("notifications/tools/list_changed").await;
+    stream.expect("notifications/message").await;
     fleet.handler_cancelled().await;
 
     // A second update shows that all before it have been read.

@@ -71,6 +71,20 @@ async fn a_cancellation_finds_its_call_on_another_replica() {
 
 #[tokio::test]
 #[ignore = "needs redis-server"]
+async fn a_rush_of_large_answers_loses_none() {
+    let fleet = Fleet::start().await;
+    let [a, b, _] = fleet.clients("ada", LEGACY).await;
+    let mut answer = yes();
+    answer["_meta"] = json!({"padding": "x".repeat(6 << 20)});
+    let calls = futures_util::future::join_all((0..6).map(|_| question(&a))).await;
+    futures_util::future::join_all(calls.iter().map(|(_, it)| b.answer(it, answer.clone()))).await;
+    for (call, _) in calls {
+        assert!(call.reply().await.text().starts_with("deployment"));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
 async fn a_new_stream_takes_over_from_one_on_another_replica() {
     let fleet = Fleet::start().await;
     let [a, b, _] = fleet.clients("ada", LEGACY).await;

@@ -84,8 +84,9 @@ async fn progress_and_logs_stay_with_their_own_call() {
             let steps: Vec<_> = reply.progress().iter().map(|it| (it.progress, it.total)).collect();
             let expected = (1..=to).map(|step| (f64::from(step), Some(f64::from(to))));
             assert_eq!(steps, expected.collect::<Vec<_>>());
+            let logs: Vec<_> = reply.logs().iter().map(|it| (it.level, it.data.clone())).collect();
             let last = (LogLevel::Warning, json!({"counted": to}));
-            assert_eq!(reply.logs(), [(LogLevel::Debug, json!("starting")), last]);
+            assert_eq!(logs, [(LogLevel::Debug, json!("starting")), last]);
         }
     })
     .await;
@@ -97,8 +98,9 @@ async fn every_kind_of_question_is_answered_by_its_key() {
         let call = client.call("interview", ()).answer("visit", ());
         let reply = call.answer("where", ["file:///src"]).answer("a poem: 100%", "Roses.").await;
         assert_eq!(reply.text(), "Roses. file:///src Accepted(())");
-        assert_eq!(reply.questions().len(), 3);
-        assert_eq!(reply.questions()[2], ("visit".to_owned(), "Sign in.".to_owned()));
+        let [_, _, visit] = reply.questions() else { panic!("{reply:?}") };
+        assert_eq!((&*visit.key, &*visit.message), ("visit", "Sign in."));
+        assert_eq!(visit.params["mode"], "url");
     })
     .await;
 }

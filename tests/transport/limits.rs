@@ -127,6 +127,23 @@ async fn calls_in_flight_are_bounded_and_a_finished_one_frees_its_place() {
 }
 
 #[tokio::test]
+async fn the_parts_of_a_batch_count_as_calls() {
+    in_revisions(&["2025-03-26"], async |cell| {
+        let (server, board) = limited(Limits::default().calls(2, 2));
+        let client = cell.connect(&server).await;
+        let wait = json!({"name": "wait", "arguments": {"name": "a"}});
+        let batch =
+            client.send(&(0..5).map(|_| client.message("tools/call", wait.clone())).collect());
+        board.seen("started a").await;
+        board.note("release a");
+        let replies = batch.reply().await.json;
+        let busy = replies.as_array().unwrap().iter().filter(|it| it["error"]["code"] == -31000);
+        assert_eq!((board.count("started a"), busy.count()), (2, 3), "{replies}");
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn one_caller_cannot_use_up_everyones_calls() {
     across(&[Wire::Http], &[MODERN, LEGACY], async |cell| {
         let (server, board) = limited(Limits::default().calls(2, 1));
@@ -264,6 +281,23 @@ async fn large_messages_share_a_bounded_memory_and_small_ones_always_pass() {
 
     held.clear();
     let large = async || cy.call("length", json!({"text": text})).await.status == Some(200);
+    eventually("room for a large message", large).await;
+}
+
+#[tokio::test]
+async fn a_large_message_is_counted_for_as_long_as_its_stream_repeats_its_id() {
+    let (server, _) = limited(Limits::default().message_size(MIB).uploads(MIB, MIB));
+    let client = Host::http(&server, HttpOptions::new()).await.connect().await;
+    let text = "x".repeat(MIB - 1_000);
+    let filter = json!({"notifications": {"toolsListChanged": true}});
+    let mut listen = client.message("subscriptions/listen", filter);
+    listen["id"] = json!(text);
+    let mut stream = client.send(&listen);
+    stream.expect("notifications/subscriptions/acknowledged").await;
+    assert_busy(&client.call("length", json!({"text": text})).await);
+
+    drop(stream);
+    let large = async || client.call("length", json!({"text": text})).await.status == Some(200);
     eventually("room for a large message", large).await;
 }
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use mortise_mcp::{HttpOptions, Limits};
+use mortise_mcp::{Context, HttpOptions, Limits, LogLevel, Tool};
 use serde_json::json;
 
-use crate::fixture::{call, limited, server};
+use crate::fixture::{Board, builder, call, limited, server};
 use crate::socket::Socket;
 use crate::support::{Host, LEGACY, MODERN, Wire, across, everywhere};
 
@@ -108,4 +108,47 @@ async fn a_cancelled_legacy_call_ends_its_response_with_nothing_in_it() {
     let reply = call.cancel().await.reply().await;
     assert_eq!(reply.with_status(200).header("content-type"), Some("text/event-stream"));
     assert_eq!(reply.raw, "");
+}
+
+#[tokio::test]
+async fn a_call_goes_on_while_nobody_reads_its_stream() {
+    let pause = async |cx: Context<Board>| {
+        cx.dependencies().seen("go on").await;
+        cx.dependencies().note("went on");
+    };
+    let board = Board::default();
+    let server = builder(&board).limits(quick_heartbeat()).tool(Tool::new("pause", pause));
+    let server = server.build().unwrap();
+    let request = http::Request::post("/mcp")
+        .header("host", "localhost")
+        .header("content-type", "application/json")
+        .header("mcp-protocol-version", MODERN)
+        .header("mcp-method", "tools/call")
+        .header("mcp-name", "pause");
+    let request = request.body(call(1, "pause", json!({})).to_string()).unwrap();
+    let mut service = server.http(HttpOptions::new()).unwrap();
+    let unread = tower_service::Service::call(&mut service, request).await.unwrap();
+    assert_eq!(unread.headers()["content-type"], "text/event-stream");
+    board.note("go on");
+    board.seen("went on").await;
+}
+
+#[tokio::test]
+async fn a_flood_of_logs_on_the_standing_stream_does_not_crowd_out_a_question() {
+    let flood = async |cx: Context<Board>| {
+        (0..10_000).for_each(|n| cx.log(LogLevel::Error, n));
+        cx.ask::<()>("go", "Go on?").await.map(|_| "asked")
+    };
+    let server = builder(&Board::default()).limits(Limits::default().stream_buffer(4_096));
+    let server = server.tool(Tool::new("flood", flood)).build().unwrap();
+    let client = Host::http(&server, HttpOptions::new()).await.speaking(LEGACY).connect().await;
+    let mut stream = client.open_stream().await;
+    let flood = client.message("tools/call", json!({"name": "flood"}));
+    let _call = client.post(&flood).header("accept", "application/json").start();
+    loop {
+        let message = stream.next().await.unwrap();
+        if message["method"] != "notifications/message" {
+            return assert_eq!(message["method"], "elicitation/create");
+        }
+    }
 }

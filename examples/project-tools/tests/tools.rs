@@ -39,7 +39,7 @@ async fn one_confirmation_is_one_deployment_to_production() {
         assert_eq!(refused.error(), Some("Nothing was deployed."));
         let reply = deploy().answer("confirm", json!({"ok": true})).await;
 
-        assert_eq!(reply.questions()[0].1, "Deploy Atlas 1.4.0 to production?");
+        assert_eq!(reply.questions()[0].message, "Deploy Atlas 1.4.0 to production?");
         let ids: Vec<_> = deployments(&client).await.iter().map(|it| it.id).collect();
         assert_eq!(ids, [reply.json::<Deployment>().id]);
     })
@@ -70,7 +70,8 @@ async fn reindexing_reports_each_step() {
 
         let steps: Vec<_> = reply.progress().iter().map(|it| (it.progress, it.total)).collect();
         assert_eq!(steps, [(1.0, Some(3.0)), (2.0, Some(3.0)), (3.0, Some(3.0))]);
-        assert_eq!(reply.logs(), [(LogLevel::Info, json!("Reindexing in 3 steps."))]);
+        let [log] = reply.logs() else { panic!("{reply:?}") };
+        assert_eq!((log.level, &log.data), (LogLevel::Info, &json!("Reindexing in 3 steps.")));
     })
     .await;
 }

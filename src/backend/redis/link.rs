@@ -142,7 +142,12 @@ impl Link {
     }
 
     pub(in crate::backend) async fn flush(&self) -> Result<()> {
-        self.shared.within(self.shared.channel.flushed().map(Ok)).await
+        self.wait(self.shared.channel.flushed()).await
+    }
+
+    /// Waits for something that itself waits for Redis.
+    pub(super) async fn wait<T>(&self, other: impl Future<Output = T>) -> Result<T> {
+        self.shared.within(other.map(Ok)).await
     }
 }
 

@@ -145,8 +145,9 @@ impl Redis {
     ) -> Result<Option<T>> {
         let name = self.record_key(key.table, &entry(key));
         let turn = &self.turns[self.hasher.hash_one(key) as usize % self.turns.len()];
+        // Taken first, so that a queue for one record holds none of the link's places.
+        let _turn = self.link.wait(turn.lock()).await?;
         let update = |mut connection| async move {
-            let _turn = turn.lock().await;
             let get = Cmd::get(&name);
             while let Some(before) = get.query_async::<Option<Bytes>>(&mut connection).await? {
                 let (after, output) = match edit(&before) {

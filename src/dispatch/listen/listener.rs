@@ -86,10 +86,9 @@ impl Listener {
         Ok(exists)
     }
 
-    /// Watches what the session's record says, and nothing else.
+    /// Reports on what the session's record says, and nothing else. The mailbox stops watching
+    /// nothing here, since it may know of a subscription that is newer than the record.
     pub(super) fn follow(&mut self, session: Session) {
-        let stale = self.resources.keys().filter(|uri| !session.subscriptions.contains_key(*uri));
-        stale.for_each(|uri| self.mailbox.unwatch(Topic::Resource(uri)));
         self.resources.clear();
         session
             .subscriptions
@@ -163,11 +162,12 @@ impl Listener {
             Signal::Updated { uri } => self.resource_updated(uri).await,
             Signal::Task { id } => self.task_changed(id).await,
             Signal::Session { event, .. } => match event {
+                // The mailbox has begun or ceased to watch by itself.
                 SessionEvent::Subscribed(normal, uri) => {
-                    self.watch_resource(normal.clone(), uri.clone())
+                    self.resources.insert(normal.clone(), uri.clone());
                 }
                 SessionEvent::Unsubscribed(normal) => drop(self.resources.remove(normal)),
-                SessionEvent::Relay(message) => {
+                SessionEvent::Relay(message) | SessionEvent::Notice(message) => {
                     self.channel.send_paced(message.clone().into_bytes()).await
                 }
                 SessionEvent::Opened(stream)

@@ -14,7 +14,6 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use bytes::Bytes;
 use http::header::{ALLOW, AUTHORIZATION, EXPECT};
 use http::request::Parts;
 use http::{HeaderValue, Method, Request, Response, StatusCode};
@@ -24,7 +23,7 @@ pub use self::options::HttpOptions;
 pub use self::response::HttpBody;
 use self::response::{Refusal, Start};
 use self::sites::{Reach, Sites};
-use self::upload::Uploads;
+use self::upload::{Upload, Uploads};
 use super::{ServeError, drain};
 use crate::auth::Gate;
 use crate::dispatch::{Endpoint, Head, Mode, Peer, Reply, Verdict};
@@ -198,22 +197,25 @@ impl Service {
             None => self.anonymous.clone(),
         };
         let accept = Accept::negotiate(head)?;
-        let mut message = Bytes::new();
+        let mut upload = Upload::default();
         if head.method == Method::POST {
             media::require_json(&head.headers)?;
-            message = self.uploads.read(body, &caller).await?;
+            upload = self.uploads.read(body, &caller).await?;
         }
         let shared = share(head, accept);
         let peer = Peer { caller: caller.clone(), head: Some(Arc::clone(&shared)) };
         let exchange = match head.method {
             Method::GET => self.endpoint.open_stream(peer),
             Method::DELETE => self.endpoint.end_session(peer),
-            _ => self.endpoint.receive(message, peer),
+            _ => self.endpoint.receive(upload.message, peer),
         };
-        match response::start(exchange, accept.stream.then_some(self.limits.heartbeat)).await {
-            Start::Stream(response) => Ok(response),
-            Start::Reply(reply) => Ok(self.reply(reply, shared, &head.method, accept, &caller)),
-        }
+        let heartbeat = accept.stream.then_some(self.limits.heartbeat);
+        let mut response = match response::start(exchange, heartbeat).await {
+            Start::Stream(response) => response,
+            Start::Reply(reply) => self.reply(reply, shared, &head.method, accept, &caller),
+        };
+        response.body_mut().charge = upload.charge;
+        Ok(response)
     }
 
     #[cold]

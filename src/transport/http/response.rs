@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use http_body::{Body, Frame, SizeHint};
 use tokio::time::{Instant, Sleep, sleep};
 
 use super::media::{EVENT_STREAM, JSON};
+use super::upload::{Charge, charged};
 use crate::auth::Denial;
 use crate::dispatch::{Exchange, Output, Reply, Verdict, refusal};
 use crate::error::code;
@@ -33,6 +35,8 @@ pub struct HttpBody {
     /// Sent first.
     ready: Bytes,
     events: Option<Box<Events>>,
+    /// A large request's. A reply can repeat all of it, so it lasts until the reply is written.
+    pub(super) charge: Option<Arc<Charge>>,
 }
 
 impl Body for HttpBody {
@@ -48,7 +52,7 @@ impl Body for HttpBody {
             frame = ready!(events.poll_frame(cx));
             self.events.take_if(|events| events.ended);
         }
-        Poll::Ready((!frame.is_empty()).then(|| Ok(Frame::data(frame))))
+        Poll::Ready((!frame.is_empty()).then(|| Ok(Frame::data(charged(frame, &self.charge)))))
     }
 
     fn is_end_stream(&self) -> bool {
@@ -145,15 +149,17 @@ pub(super) async fn start(mut exchange: Exchange, heartbeat: Option<Duration>) -
         // Some browsers and proxies pass a head on only with the first bytes of its body.
         Some(Output::Open) => ready.extend_from_slice(HEARTBEAT),
     }
+    // From here on the reader sets the pace, and it may stall.
+    exchange.detach();
     silence.broken = true;
     let events = Some(Box::new(Events { exchange, silence, ended: false }));
-    Start::Stream(stream(HttpBody { ready: ready.into(), events }))
+    Start::Stream(stream(HttpBody { ready: ready.into(), events, charge: None }))
 }
 
 pub(super) fn one_event(message: &[u8]) -> Response<HttpBody> {
     let mut frame = Vec::new();
     push_event(&mut frame, message);
-    stream(HttpBody { ready: frame.into(), events: None })
+    stream(HttpBody { ready: frame.into(), ..HttpBody::default() })
 }
 
 fn stream(body: HttpBody) -> Response<HttpBody> {
@@ -175,7 +181,7 @@ pub(super) fn json(status: StatusCode, body: Bytes) -> Response<HttpBody> {
 /// Takes nothing from `room` but its memory.
 pub(super) fn json_in(mut room: HeaderMap, status: StatusCode, body: Bytes) -> Response<HttpBody> {
     room.clear();
-    let mut response = Response::new(HttpBody { ready: body, events: None });
+    let mut response = Response::new(HttpBody { ready: body, events: None, charge: None });
     (*response.status_mut(), *response.headers_mut()) = (status, room);
     if !response.body().is_end_stream() {
         response.headers_mut().insert(CONTENT_TYPE, const { HeaderValue::from_static(JSON) });

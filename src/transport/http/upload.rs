@@ -32,6 +32,12 @@ pub(super) struct Uploads {
     ledger: Arc<Mutex<Ledger>>,
 }
 
+#[derive(Default)]
+pub(super) struct Upload {
+    pub(super) message: Bytes,
+    pub(super) charge: Option<Arc<Charge>>,
+}
+
 /// The bytes that large bodies hold.
 #[derive(Default)]
 struct Ledger {
@@ -52,12 +58,12 @@ impl Uploads {
         }
     }
 
-    pub(super) async fn read<B>(&self, body: &mut B, caller: &Caller) -> Result<Bytes, Refusal>
+    pub(super) async fn read<B>(&self, body: &mut B, caller: &Caller) -> Result<Upload, Refusal>
     where
         B: Body<Error: Into<BoxError>> + Unpin,
     {
         let mut reading = pin!(self.collect(body, caller));
-        let message = match poll_fn(|cx| Poll::Ready(reading.as_mut().poll(cx))).await {
+        let mut upload = match poll_fn(|cx| Poll::Ready(reading.as_mut().poll(cx))).await {
             Poll::Ready(result) => result?,
             // Boxed, so that a timer takes no room in the requests that need none.
             Poll::Pending => Box::pin(timeout(self.time, reading)).await.map_err(|_| {
@@ -66,13 +72,13 @@ impl Uploads {
                 Refusal::new(StatusCode::REQUEST_TIMEOUT, cause).with(CONNECTION, "close")
             })??,
         };
-        if message.starts_with(BYTE_ORDER_MARK) {
-            return Ok(message.slice(BYTE_ORDER_MARK.len()..));
+        if upload.message.starts_with(BYTE_ORDER_MARK) {
+            upload.message.advance(BYTE_ORDER_MARK.len());
         }
-        Ok(message)
+        Ok(upload)
     }
 
-    async fn collect<B>(&self, body: &mut B, caller: &Caller) -> Result<Bytes, Refusal>
+    async fn collect<B>(&self, body: &mut B, caller: &Caller) -> Result<Upload, Refusal>
     where
         B: Body<Error: Into<BoxError>> + Unpin,
     {
@@ -106,10 +112,8 @@ impl Uploads {
             }
             gathered.extend_from_slice(&piece);
         };
-        Ok(match charge {
-            Some(_charge) => Bytes::from_owner(Charged { bytes, _charge }),
-            None => bytes,
-        })
+        let charge = charge.map(Arc::new);
+        Ok(Upload { message: charged(bytes, &charge), charge })
     }
 
     fn charge(
@@ -155,10 +159,17 @@ where
     }
 }
 
-/// Keeps a message's charge for as long as the call holds on to the message.
+/// The same bytes, which keep the charge for as long as anyone holds on to them.
+pub(super) fn charged(bytes: Bytes, charge: &Option<Arc<Charge>>) -> Bytes {
+    match charge.clone() {
+        Some(_charge) => Bytes::from_owner(Charged { bytes, _charge }),
+        None => bytes,
+    }
+}
+
 struct Charged {
     bytes: Bytes,
-    _charge: Charge,
+    _charge: Arc<Charge>,
 }
 
 impl AsRef<[u8]> for Charged {
@@ -168,7 +179,7 @@ impl AsRef<[u8]> for Charged {
 }
 
 /// One body's entry in the ledger, given back when dropped.
-struct Charge {
+pub(super) struct Charge {
     ledger: Arc<Mutex<Ledger>>,
     owner: Identity,
     bytes: usize,
