@@ -43,11 +43,15 @@ impl Call {
 
     /// The next message of any kind, or `None` when the response or stream has ended.
     pub async fn next(&mut self) -> Option<Value> {
-        loop {
-            if let Event::Message(text) = self.event().await? {
-                return Some(self.seen.record(text));
+        // Heartbeats would otherwise keep the wait going for ever.
+        within("a message among the heartbeats", async {
+            loop {
+                if let Event::Message(text) = self.event().await? {
+                    return Some(self.seen.record(text));
+                }
             }
-        }
+        })
+        .await
     }
 
     /// The params of the next message with this method. Others are passed over.

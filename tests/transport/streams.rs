@@ -137,7 +137,7 @@ async fn a_call_goes_on_while_nobody_reads_its_stream() {
 async fn a_flood_of_logs_on_the_standing_stream_does_not_crowd_out_a_question() {
     let flood = async |cx: Context<Board>| {
         (0..10_000).for_each(|n| cx.log(LogLevel::Error, n));
-        cx.ask::<()>("go", "Go on?").await.map(|_| "asked")
+        cx.confirm("go", "Go on?").await.map(|_| "asked")
     };
     let server = builder(&Board::default()).limits(Limits::default().stream_buffer(4_096));
     let server = server.tool(Tool::new("flood", flood)).build().unwrap();
