@@ -270,7 +270,9 @@ impl Wire for InProcess {
                 match exchange.next().await {
                     Some(Output::Open) => {}
                     Some(Output::Message(message)) => return Ok(message),
-                    Some(Output::Reply(reply)) if !reply.body.is_empty() => return Ok(reply.body),
+                    Some(Output::Reply(reply)) if !reply.body.is_empty() => {
+                        return Ok(reply.body.into_vec());
+                    }
                     _ => break,
                 }
             }

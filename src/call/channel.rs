@@ -12,6 +12,7 @@ use tokio::sync::Notify;
 use crate::bus::{Mail, Receiver, Signal};
 use crate::client::LogLevel;
 use crate::lifecycle::until;
+use crate::wire::spliced::Spliced;
 
 pub(crate) enum Output {
     /// A lasting stream was admitted.
@@ -21,10 +22,22 @@ pub(crate) enum Output {
     Reply(Reply),
 }
 
+impl Output {
+    /// Empty if there is nothing to send.
+    #[cfg(any(feature = "stdio", feature = "http"))]
+    pub(crate) fn into_message(self) -> Vec<u8> {
+        match self {
+            Self::Open => Vec::new(),
+            Self::Message(message) => message,
+            Self::Reply(reply) => reply.body.into_vec(),
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Reply {
     /// Empty if there is nothing to send.
-    pub(crate) body: Vec<u8>,
+    pub(crate) body: Spliced,
     pub(crate) verdict: Verdict,
     /// The id of a session that this request opened.
     pub(crate) session: Option<String>,
@@ -32,7 +45,7 @@ pub(crate) struct Reply {
 
 impl Reply {
     pub(crate) fn new(body: Vec<u8>, verdict: Verdict) -> Self {
-        Self { body, verdict, session: None }
+        Self { body: body.into(), verdict, session: None }
     }
 }
 

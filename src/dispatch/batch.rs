@@ -85,7 +85,9 @@ async fn forward(mut part: Exchange, channel: &Channel) -> Vec<u8> {
         });
         match next.await {
             Some(Output::Message(message)) => channel.send_paced(message).await,
-            Some(Output::Reply(reply)) if reply.verdict != Verdict::Accepted => return reply.body,
+            Some(Output::Reply(reply)) if reply.verdict != Verdict::Accepted => {
+                return reply.body.into_vec();
+            }
             _ => return Vec::new(),
         }
     }

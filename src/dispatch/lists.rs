@@ -82,16 +82,20 @@ impl Core {
             Kind::Resource => "resources",
             Kind::Template => "resourceTemplates",
         };
-        let bulk = listing.json(&page.entries).map(|run| run.len() + 1).sum();
-        Ok(reply::result(call, &ending, bulk, |out| {
+        let (entries, mut place) = (listing.json(&page.entries), 0);
+        let mut reply = reply::result(call, &ending, 0, |out| {
             out.array(key, |out| {
-                listing.json(&page.entries).for_each(|run| out.raw(run));
+                if !entries.is_empty() {
+                    place = out.gap();
+                }
                 for link in &page.links {
                     out.object(|out| listing::write_resource(out, link, call.revision));
                 }
             });
             out.optional("nextCursor", page.next.as_ref().map(Cursor::encode));
-        }))
+        });
+        reply.body.insert(place, entries);
+        Ok(reply)
     }
 
     /// There is a next page only if something visible is on it.

@@ -104,7 +104,7 @@ impl Endpoint {
                 let mut reply = reply::malformed(None, &error);
                 // HTTP must answer with something, and may as well name the cause.
                 if in_batch || self.link.connection.is_some() {
-                    reply.body.clear();
+                    reply.body = Default::default();
                 }
                 reply.into()
             }

@@ -1,16 +1,18 @@
 //! The entries of one list, as one revision writes them, side by side in one buffer. A page is then
-//! a few long copies, and what is open to all is listed without a look at its entry.
+//! a slice of it or a few long copies, and what is open to all is listed without a look at its entry.
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
+
+use bytes::Bytes;
 
 use super::Entry;
 use crate::revision::Revision;
 
 pub(crate) struct Listing {
     /// Each entry is followed by a comma.
-    json: Vec<u8>,
+    json: Bytes,
     /// In order of name.
     rows: Vec<Row>,
 }
@@ -41,7 +43,7 @@ impl Listing {
             Row { entry: Arc::clone(entry), is_open, ttl, place }
         };
         let rows = entries.map(row).collect();
-        Self { json, rows }
+        Self { json: json.into(), rows }
     }
 
     pub(crate) fn rows(&self) -> &[Row] {
@@ -52,16 +54,22 @@ impl Listing {
         &self.rows[self.rows.partition_point(|row| row.entry.name() <= name)..]
     }
 
-    /// Each run's entries, joined by commas.
-    pub(crate) fn json(&self, selection: &Selection) -> impl Iterator<Item = &[u8]> {
-        selection.0.iter().map(|run| &self.json[run.clone()])
+    /// The selected entries, joined by commas.
+    pub(crate) fn json(&self, selection: &Selection) -> Bytes {
+        if let [run] = &selection.0[..] {
+            return self.json.slice(run.clone());
+        }
+        let runs: Vec<_> = selection.0.iter().map(|run| &self.json[run.clone()]).collect();
+        runs.join(&b',').into()
     }
 }
 
 impl Selection {
     pub(crate) fn push(&mut self, neighbours: &[Row]) {
-        if let (Some(first), Some(last)) = (neighbours.first(), neighbours.last()) {
-            self.0.push(first.place.start..last.place.end);
+        let (Some(first), Some(last)) = (neighbours.first(), neighbours.last()) else { return };
+        match self.0.last_mut() {
+            Some(run) if run.end + 1 == first.place.start => run.end = last.place.end,
+            _ => self.0.push(first.place.start..last.place.end),
         }
     }
 }

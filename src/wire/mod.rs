@@ -3,4 +3,5 @@
 pub(crate) mod cursor;
 pub(crate) mod envelope;
 pub(crate) mod json;
+pub(crate) mod spliced;
 pub(crate) mod write;

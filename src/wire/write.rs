@@ -86,9 +86,10 @@ impl Array<'_> {
         object_into(self.0.out, fill);
     }
 
-    pub(crate) fn raw(&mut self, json: &[u8]) {
+    /// Leaves out elements that will be spliced in, and gives their place in the message.
+    pub(crate) fn gap(&mut self) -> usize {
         self.0.separate();
-        self.0.out.extend_from_slice(json);
+        self.0.out.len()
     }
 }
 

@@ -222,7 +222,7 @@ impl Service {
     fn metadata(&self, head: &Parts) -> Result<Response<HttpBody>, Refusal> {
         match self.gate.as_ref().and_then(|gate| gate.well_known(head.uri.path())) {
             Some(json) if matches!(head.method, Method::GET | Method::HEAD) => {
-                Ok(response::json(StatusCode::OK, json))
+                Ok(response::json(StatusCode::OK, json.to_vec()))
             }
             Some(_) => Err(not_allowed("Metadata is fetched with GET", "GET, HEAD, OPTIONS")),
             None => Err(Refusal::new(StatusCode::NOT_FOUND, "This server has no such metadata")),
@@ -241,21 +241,21 @@ impl Service {
         let json = response::json;
         let Reply { body, verdict, session } = reply;
         let mut response = match verdict {
-            Verdict::Done if method == Method::DELETE => json(StatusCode::OK, body.into()),
+            Verdict::Done if method == Method::DELETE => json(StatusCode::OK, body),
             // Clients take an empty stream for a cancelled call, but choke on an empty JSON body.
             Verdict::Done if accept.stream && (body.is_empty() || !accept.json) => {
-                response::one_event(&body)
+                response::one_event(&body.into_vec())
             }
             Verdict::Done if !body.is_empty() => {
                 // hyper reads the next request into this map, which then need not grow again.
                 let room = Arc::into_inner(head).map(|head| head.headers).unwrap_or_default();
-                response::json_in(room, StatusCode::OK, body.into())
+                response::json_in(room, StatusCode::OK, body)
             }
-            Verdict::Done | Verdict::Accepted => json(StatusCode::ACCEPTED, body.into()),
-            Verdict::Malformed => json(StatusCode::BAD_REQUEST, body.into()),
-            Verdict::NotFound => json(StatusCode::NOT_FOUND, body.into()),
+            Verdict::Done | Verdict::Accepted => json(StatusCode::ACCEPTED, body),
+            Verdict::Malformed => json(StatusCode::BAD_REQUEST, body),
+            Verdict::NotFound => json(StatusCode::NOT_FOUND, body),
             Verdict::NotAllowed => {
-                let mut response = json(StatusCode::METHOD_NOT_ALLOWED, body.into());
+                let mut response = json(StatusCode::METHOD_NOT_ALLOWED, body);
                 response.headers_mut().insert(ALLOW, HeaderValue::from_static("POST, OPTIONS"));
                 response
             }
@@ -265,7 +265,7 @@ impl Service {
             }
             Verdict::LacksScopes(needed) => match &self.gate {
                 Some(gate) => response::denied(gate.insufficient_scope(caller, &needed), body),
-                None => json(StatusCode::FORBIDDEN, body.into()),
+                None => json(StatusCode::FORBIDDEN, body),
             },
         };
         if let Some(session) = session.and_then(|id| HeaderValue::try_from(id).ok()) {

@@ -17,8 +17,9 @@ use tokio::time::{Instant, Sleep, sleep};
 use super::media::{EVENT_STREAM, JSON};
 use super::upload::{Charge, charged};
 use crate::auth::Denial;
-use crate::dispatch::{Exchange, Output, Reply, Verdict, refusal};
+use crate::dispatch::{Exchange, Output, Reply, refusal};
 use crate::error::code;
+use crate::wire::spliced::Spliced;
 
 /// `Retry-After`, where nothing better is known.
 pub(super) const SOON: Duration = Duration::from_secs(1);
@@ -34,6 +35,8 @@ const FRAME_SIZE: usize = 16 * 1024;
 pub struct HttpBody {
     /// Sent first.
     ready: Bytes,
+    /// The pieces after it, from last to first.
+    rest: Vec<Bytes>,
     events: Option<Box<Events>>,
     /// A large request's. A reply can repeat all of it, so it lasts until the reply is written.
     pub(super) charge: Option<Arc<Charge>>,
@@ -47,7 +50,8 @@ impl Body for HttpBody {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        let mut frame = std::mem::take(&mut self.ready);
+        let next = self.rest.pop().unwrap_or_default();
+        let mut frame = std::mem::replace(&mut self.ready, next);
         if let Some(events) = self.events.as_mut().filter(|_| frame.is_empty()) {
             frame = ready!(events.poll_frame(cx));
             self.events.take_if(|events| events.ended);
@@ -62,7 +66,10 @@ impl Body for HttpBody {
     fn size_hint(&self) -> SizeHint {
         match self.events {
             Some(_) => SizeHint::default(),
-            None => SizeHint::with_exact(self.ready.len() as u64),
+            None => {
+                let pieces = self.rest.iter().chain([&self.ready]);
+                SizeHint::with_exact(pieces.map(|piece| piece.len() as u64).sum())
+            }
         }
     }
 }
@@ -86,9 +93,7 @@ impl Events {
         while !self.ended && frame.len() < FRAME_SIZE {
             let Poll::Ready(output) = self.exchange.poll_next(cx) else { break };
             self.ended = matches!(output, Some(Output::Reply(_)) | None);
-            if let Some(Output::Message(body) | Output::Reply(Reply { body, .. })) = output {
-                push_event(&mut frame, &body);
-            }
+            push_event(&mut frame, &output.map(Output::into_message).unwrap_or_default());
         }
         if frame.is_empty() && !self.ended {
             return self.silence.poll(cx).map(|()| Bytes::from_static(HEARTBEAT));
@@ -144,7 +149,7 @@ pub(super) async fn start(mut exchange: Exchange, heartbeat: Option<Duration>) -
     let mut ready = Vec::new();
     match first.await {
         Some(Output::Reply(reply)) => return Start::Reply(reply),
-        None => return Start::Reply(Reply { body: ready, verdict: Verdict::Done, session: None }),
+        None => return Start::Reply(Reply::default()),
         Some(Output::Message(message)) => push_event(&mut ready, &message),
         // Some browsers and proxies pass a head on only with the first bytes of its body.
         Some(Output::Open) => ready.extend_from_slice(HEARTBEAT),
@@ -153,7 +158,7 @@ pub(super) async fn start(mut exchange: Exchange, heartbeat: Option<Duration>) -
     exchange.detach();
     silence.broken = true;
     let events = Some(Box::new(Events { exchange, silence, ended: false }));
-    Start::Stream(stream(HttpBody { ready: ready.into(), events, charge: None }))
+    Start::Stream(stream(HttpBody { ready: ready.into(), events, ..HttpBody::default() }))
 }
 
 pub(super) fn one_event(message: &[u8]) -> Response<HttpBody> {
@@ -174,14 +179,19 @@ fn stream(body: HttpBody) -> Response<HttpBody> {
     response
 }
 
-pub(super) fn json(status: StatusCode, body: Bytes) -> Response<HttpBody> {
-    json_in(HeaderMap::new(), status, body)
+pub(super) fn json(status: StatusCode, body: impl Into<Spliced>) -> Response<HttpBody> {
+    json_in(HeaderMap::new(), status, body.into())
 }
 
 /// Takes nothing from `room` but its memory.
-pub(super) fn json_in(mut room: HeaderMap, status: StatusCode, body: Bytes) -> Response<HttpBody> {
+pub(super) fn json_in(
+    mut room: HeaderMap,
+    status: StatusCode,
+    body: Spliced,
+) -> Response<HttpBody> {
     room.clear();
-    let mut response = Response::new(HttpBody { ready: body, events: None, charge: None });
+    let (ready, rest) = body.into_pieces();
+    let mut response = Response::new(HttpBody { ready, rest, events: None, charge: None });
     (*response.status_mut(), *response.headers_mut()) = (status, room);
     if !response.body().is_end_stream() {
         response.headers_mut().insert(CONTENT_TYPE, const { HeaderValue::from_static(JSON) });
@@ -189,18 +199,22 @@ pub(super) fn json_in(mut room: HeaderMap, status: StatusCode, body: Bytes) -> R
     response
 }
 
-pub(super) fn retry(status: StatusCode, wait: Duration, body: Vec<u8>) -> Response<HttpBody> {
+pub(super) fn retry(
+    status: StatusCode,
+    wait: Duration,
+    body: impl Into<Spliced>,
+) -> Response<HttpBody> {
     let seconds = wait.as_secs_f64().ceil().max(1.0) as u64;
-    let mut response = json(status, body.into());
+    let mut response = json(status, body);
     response.headers_mut().insert(RETRY_AFTER, seconds.into());
     response
 }
 
-pub(super) fn denied(denial: Denial, body: Vec<u8>) -> Response<HttpBody> {
+pub(super) fn denied(denial: Denial, body: impl Into<Spliced>) -> Response<HttpBody> {
     if denial.status.is_server_error() {
         return retry(denial.status, SOON, body);
     }
-    let mut response = json(denial.status, body.into());
+    let mut response = json(denial.status, body);
     response.headers_mut().extend(denial.challenge.map(|challenge| (WWW_AUTHENTICATE, challenge)));
     response
 }
@@ -212,7 +226,7 @@ impl Refusal {
     #[cold]
     pub(super) fn new(status: StatusCode, cause: impl AsRef<str>) -> Self {
         let body = Self::explain(status, code::INVALID_REQUEST, cause.as_ref());
-        Self(Box::new(json(status, body.into())))
+        Self(Box::new(json(status, body)))
     }
 
     #[cold]

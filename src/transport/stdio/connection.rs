@@ -323,12 +323,9 @@ impl State {
 
     /// Queues an exchange's output, and returns whether more may follow.
     fn accept(&mut self, output: Option<Output>) -> bool {
-        match &output {
-            Some(Output::Message(message)) => self.push(message),
-            Some(Output::Reply(reply)) => self.push(&reply.body),
-            Some(Output::Open) | None => {}
-        }
-        !self.stopped && matches!(output, Some(Output::Open | Output::Message(_)))
+        let goes_on = matches!(output, Some(Output::Open | Output::Message(_)));
+        self.push(&output.map(Output::into_message).unwrap_or_default());
+        !self.stopped && goes_on
     }
 
     fn push(&mut self, message: &[u8]) {
