@@ -9,7 +9,6 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::bus::{Mail, Receiver, Signal};
 use crate::client::LogLevel;
 use crate::lifecycle::until;
 use crate::wire::spliced::Spliced;
@@ -165,6 +164,14 @@ impl Channel {
         self.abort(Reply::default());
     }
 
+    pub(crate) fn is_closed(&self) -> bool {
+        self.state.lock().closed
+    }
+
+    pub(crate) fn set_level(&self, level: LogLevel) {
+        self.state.lock().level = Some(level);
+    }
+
     /// Whether a log message of this level is wanted, if `least` was at first.
     pub(crate) fn takes(&self, level: LogLevel, least: LogLevel) -> bool {
         let state = self.state.lock();
@@ -206,18 +213,6 @@ impl Channel {
             let waker = state.waker.take();
             drop(state);
             waker.into_iter().for_each(Waker::wake);
-        }
-    }
-}
-
-/// Subscribed to the signals for its request.
-impl Receiver for Channel {
-    fn receive(self: Arc<Self>, mail: Mail) {
-        let Mail::Signal(signal) = mail else { return };
-        if let Signal::Level { level, .. } = *signal {
-            self.state.lock().level = Some(level);
-        } else if !self.state.lock().closed {
-            self.cancel();
         }
     }
 }

@@ -5,6 +5,7 @@
 
 mod access;
 mod batch;
+mod cancel;
 mod complete;
 mod core;
 mod exchange;
@@ -124,7 +125,7 @@ impl Endpoint {
             return accepted().into();
         }
         if peer.is_modern() {
-            if let Some(caller) = request::canceller(&peer.caller).filter(|_| !is_response) {
+            if let Some(caller) = cancel::canceller(&peer.caller).filter(|_| !is_response) {
                 self.pass_on(message.root(), &caller.to_string(), None);
             }
             return accepted().into();

@@ -9,10 +9,11 @@ use std::task::Poll;
 use futures_util::FutureExt;
 use tracing::{Instrument, Span};
 
+use super::cancel::canceller;
 use super::exchange::{Exchange, Step};
 use super::reply::{self, Refusal};
 use super::{Endpoint, span};
-use crate::bus::{Subscription, Topic};
+use crate::bus::Subscription;
 use crate::call::{Call, Channel, Peer, Reply, Session};
 use crate::caller::{Caller, Identity};
 use crate::client::LogLevel;
@@ -21,7 +22,7 @@ use crate::lifecycle::Stage;
 use crate::primitive::Kind;
 use crate::protocol::era::{self, Era};
 use crate::protocol::{Verb, key};
-use crate::wire::envelope::{Request, id_key};
+use crate::wire::envelope::Request;
 
 /// What a legacy client's log gets until it sets a level.
 pub(super) const DEFAULT_LEVEL: LogLevel = LogLevel::Info;
@@ -98,25 +99,13 @@ impl Endpoint {
         Exchange::new(outer, Box::pin(work.instrument(span)))
     }
 
-    /// Cancels the request when its id is cancelled within `scope`.
-    fn await_cancellation(
-        &self,
-        scope: &str,
-        request: &Request,
-        channel: &Arc<Channel>,
-    ) -> Subscription {
-        let (quoted, id) = id_key(request.id());
-        let topic = Topic::Calls(scope, Some((quoted, &id)));
-        self.core.services.bus.subscribe(topic, Arc::clone(channel) as _)
-    }
-
     /// Counts a request as in flight once it first has to wait, and ends it if it is cancelled.
     async fn supervise(
         &self,
         mut answer: Pin<&mut impl Future<Output = Result<Step, Refusal>>>,
         (owner, canceller): (Option<Identity>, Option<Identity>),
         channel: &Arc<Channel>,
-        request: &Request,
+        request: &Arc<Request>,
     ) -> Result<Step, Refusal> {
         // Checked here and not on arrival, since all parts of a batch arrive before any has waited.
         self.core.quotas.calls.check(owner)?;
@@ -205,12 +194,6 @@ enum Admitted {
     Call(Era, Option<Arc<Session>>),
     /// A connection's `initialize`, which the very next message may depend on.
     Initialize,
-}
-
-/// Whose ids a modern HTTP request's is among. Anonymous callers cannot be told apart, so they can
-/// cancel only by disconnecting.
-pub(super) fn canceller(caller: &Caller) -> Option<Identity> {
-    (!caller.is_anonymous()).then(|| caller.identity())
 }
 
 async fn keep<T>(work: impl Future<Output = T>, _until_done: Option<Subscription>) -> T {

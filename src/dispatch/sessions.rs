@@ -44,7 +44,7 @@ fn new_session(request: &Request) -> Result<Session> {
     }
 }
 
-fn unknown_session() -> Refusal {
+pub(super) fn unknown_session() -> Refusal {
     tracing::info!("no such session: it has ended or is another caller's");
     let message = "Session not found: it has ended or expired. Send `initialize` again.";
     Refusal::new(code::INVALID_REQUEST, message, Verdict::NotFound)

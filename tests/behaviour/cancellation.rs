@@ -95,10 +95,11 @@ async fn disconnecting_cancels_in_both_eras() {
 async fn ending_a_session_cancels_its_calls() {
     let (server, mut entries) = server(Duration::from_secs(60));
     let client = Cell { wire: Wire::Http, revision: LEGACY }.connect(&server).await;
-    let _call = client.start_call("tidy", json!({}));
+    let call = client.start_call("tidy", json!({}));
     expect(&mut entries, "started").await;
     client.http("DELETE").send().await;
     expect(&mut entries, "cleaned up").await;
+    assert!(call.reply().await.with_status(404).message().contains("Session not found"));
 }
 
 #[tokio::test]

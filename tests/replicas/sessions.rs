@@ -49,11 +49,27 @@ async fn delete_ends_the_session_its_stream_and_its_calls_everywhere() {
 
     c.http("DELETE").send().await.with_status(200);
     assert_eq!(stream.next().await, None);
-    assert_eq!(call.next().await, None);
+    assert!(call.reply().await.message().contains("Session not found"));
     fleet.handler_cancelled().await;
     for client in [a, b, c] {
         client.call("plain", json!({})).await.with_status(404);
     }
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn a_request_that_overtakes_the_news_of_a_delete_is_404() {
+    let fleet = Fleet::start().await;
+    // The race is rare, and likelier while the replicas have other signals to read.
+    let race = async || {
+        for _ in 0..40 {
+            let [a, b, _] = fleet.clients("ada", LEGACY).await;
+            (0..20).for_each(|_| fleet.announce(0, NEWS));
+            a.http("DELETE").send().await.with_status(200);
+            b.call("plain", json!({})).await.with_status(404);
+        }
+    };
+    futures_util::future::join_all((0..8).map(|_| race())).await;
 }
 
 #[tokio::test]
