@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 
 use super::{Contents, Document, Flaw, Kind, Position, Span, Token, Utf8, shorten};
 
-/// Up to this many keys, comparing every pair is quicker than sorting.
+/// Up to this many keys, comparing every pair is quicker than hashing.
 const FEW_KEYS: usize = 12;
 
 /// Below this, a whole `f64` is the very integer that was written.
