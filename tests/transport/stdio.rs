@@ -1,5 +1,6 @@
 //! Framing, concurrency and backpressure on a pair of pipes.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use mortise_mcp::{Caller, Context, Limits, Server, Tool};
@@ -114,6 +115,22 @@ async fn a_reply_already_made_does_not_wait_for_a_blocking_call_behind_it() {
     assert_added(&pipe.receive().await, 1);
     board.note("release a");
     assert_eq!(pipe.receive().await["id"], 2);
+}
+
+#[tokio::test]
+async fn calls_that_block_one_after_another_share_their_threads() {
+    const CALLS: usize = 20;
+    let slow = async |_: Context<Board>| {
+        std::thread::sleep(Duration::from_millis(20));
+        format!("{:?}", std::thread::current().id())
+    };
+    let server = builder(&Board::default()).tool(Tool::new("slow", slow)).build().unwrap();
+    let client = Cell { wire: Wire::Stdio, revision: MODERN }.connect(&server).await;
+    let mut threads = HashSet::new();
+    for _ in 0..CALLS {
+        threads.insert(client.call("slow", json!({})).await.text().to_owned());
+    }
+    assert!(threads.len() < CALLS / 2, "{threads:?}");
 }
 
 #[tokio::test]

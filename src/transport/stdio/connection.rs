@@ -4,7 +4,7 @@
 //! moves to the runtime. Output gathers in one buffer, which the writer empties in batches.
 //!
 //! While it polls, the reader leaves the input in the shared state. The writer doubles as a
-//! watchdog: if the input lies there too long, a handler is blocking, and a new thread takes over
+//! watchdog: if the input lies there too long, a handler is blocking, and a spare thread takes over
 //! the reading. These are threads rather than tasks because a blocked worker can strand the
 //! runtime's timers and the tasks that it woke, and because a runtime's shutdown would wait for a
 //! blocking read of standard input.
@@ -32,6 +32,10 @@ const PATIENCE: Duration = Duration::from_millis(2);
 /// With this many handlers blocking at once, reading waits for the last of them.
 const MAX_THREADS: usize = 512;
 
+/// Relieved readers that wait for another turn. On a busy machine a reader is often relieved, and an
+/// allocator keeps freed memory for each thread, so a new thread each time would hoard it.
+const MAX_SPARES: usize = 3;
+
 type Input = Box<Lines<Box<dyn Read + Send>>>;
 
 /// Dropping this ends the threads and cancels what still runs.
@@ -46,6 +50,8 @@ struct Shared {
     state: Mutex<State>,
     /// Wakes the writer.
     work: Condvar,
+    /// Wakes a spare reader.
+    relief: Condvar,
     /// Wakes whoever waits in `until`.
     changed: Notify,
 }
@@ -56,6 +62,10 @@ struct State {
     input: Option<Input>,
     /// Counts the times that the input was left here, to tell one poll from the next.
     turn: u64,
+    /// The turn whose input a spare reader may take.
+    overdue: u64,
+    /// Readers that are starting, or waiting for the input.
+    spares: usize,
     /// Threads that are polling an exchange.
     polling: usize,
     /// Exchanges that have moved to tasks.
@@ -86,15 +96,16 @@ impl Connection {
             limits: limits.clone(),
             runtime: Handle::current(),
             subscriber: tracing::dispatcher::get_default(Clone::clone),
-            state: Mutex::default(),
+            state: Mutex::new(State { input: Some(input), spares: 1, ..State::default() }),
             work: Condvar::new(),
+            relief: Condvar::new(),
             changed: Notify::new(),
         }));
         let shared = &connection.0;
         let mut announcements = shared.endpoint.open_stream(shared.peer());
         let first = poll_once(&mut announcements);
         shared.carry_on(shared.state.lock(), announcements, first);
-        shared.spawn_thread("mcp-reader", |shared| shared.read(input))?;
+        shared.spawn_thread("mcp-reader", Shared::stand_by)?;
         shared.spawn_thread("mcp-writer", |shared| shared.write(output))?;
         Ok(connection)
     }
@@ -157,6 +168,7 @@ impl Shared {
     fn stop(&self) {
         self.state.lock().stopped = true;
         self.work.notify_one();
+        self.relief.notify_all();
         self.changed.notify_waiters();
     }
 
@@ -169,6 +181,24 @@ impl Shared {
         }
         self.stop();
         self.endpoint.halt();
+    }
+
+    /// Reads whenever the input is overdue. The thread starts out counted among the spares.
+    fn stand_by(self: &Arc<Self>) {
+        let mut state = self.state.lock();
+        while !state.stopped {
+            let turn = state.overdue;
+            let Some(input) = state.take_input(turn) else {
+                self.relief.wait(&mut state);
+                continue;
+            };
+            state.spares -= 1;
+            MutexGuard::unlocked(&mut state, || self.read(input));
+            if state.spares >= MAX_SPARES {
+                return;
+            }
+            state.spares += 1;
+        }
     }
 
     /// Serves lines until the input ends or another thread has taken it.
@@ -271,7 +301,7 @@ impl Shared {
         let mut watch = Watch { turn: 0, since: Instant::now() };
         let mut state = self.state.lock();
         while !state.stopped {
-            let active = self.watch(&mut watch, &state);
+            let active = self.watch(&mut watch, &mut state);
             if !state.output.is_empty() {
                 mem::swap(&mut batch, &mut state.output);
                 drop(state);
@@ -296,7 +326,7 @@ impl Shared {
     }
 
     /// Relieves a reader that is stuck. Returns whether a poll began lately.
-    fn watch(self: &Arc<Self>, watch: &mut Watch, state: &State) -> bool {
+    fn watch(self: &Arc<Self>, watch: &mut Watch, state: &mut State) -> bool {
         let (turn, now) = (state.turn, Instant::now());
         if turn == watch.turn {
             if now - watch.since < PATIENCE {
@@ -305,11 +335,12 @@ impl Shared {
             if state.input.is_none() || state.polling >= MAX_THREADS {
                 return false;
             }
-            // The new thread fetches the input itself, so nothing is lost if it cannot start.
-            let _ = self.spawn_thread("mcp-reader", move |shared| {
-                let input = shared.state.lock().take_input(turn);
-                input.into_iter().for_each(|input| shared.read(input));
-            });
+            state.overdue = turn;
+            self.relief.notify_one();
+            // A new thread fetches the input itself, so nothing is lost if it cannot start.
+            if state.spares == 0 && self.spawn_thread("mcp-reader", Self::stand_by).is_ok() {
+                state.spares = 1;
+            }
         }
         *watch = Watch { turn, since: now };
         true

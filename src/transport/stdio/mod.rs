@@ -47,7 +47,8 @@ impl Server {
     /// as on stdio.
     ///
     /// Returns when `input` ends or `output` is closed, and listens for no signal. Dropping the
-    /// future cancels the calls in flight. Each connection has two threads of its own.
+    /// future cancels the calls in flight. Each connection has two threads of its own, and more
+    /// once a handler has blocked one.
     pub async fn serve_io(
         &self,
         input: impl AsyncRead + Send + 'static,
