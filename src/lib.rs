@@ -34,7 +34,7 @@
 //! | `testing` | An in-process client |
 //! | `search` | `ServerBuilder::search` |
 //!
-//! The manual is in the crate's `docs` folder.
+//! The module [`manual`] has a [tutorial](manual::tutorial) and a page for each topic.
 
 #![warn(missing_docs, missing_debug_implementations)]
 #![cfg_attr(
@@ -90,17 +90,9 @@ pub mod testing;
 #[cfg(any(feature = "stdio", feature = "http"))]
 mod transport;
 
-#[cfg(all(
-    doctest,
-    feature = "search",
-    feature = "jwt",
-    feature = "metrics",
-    feature = "redis",
-    feature = "cli",
-    feature = "testing"
-))]
+#[cfg(any(doc, doctest))]
 #[path = "../docs/manual.rs"]
-mod manual;
+pub mod manual;
 
 pub use announce::Announcer;
 pub use ask::{Answer, InputRequest, InputRequired, Outcome, Root, Sampled, Sampling};

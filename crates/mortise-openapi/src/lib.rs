@@ -22,7 +22,7 @@
 //! them, and its [`Import`] holds the tools and names whatever was left out.
 //!
 //! The default feature `cli` builds the binary `mortise-openapi`, which needs no Rust at all. The
-//! manual's page is `docs/openapi.md`.
+//! module [`manual`] covers both.
 
 #![warn(missing_docs, missing_debug_implementations)]
 
@@ -48,9 +48,10 @@ mod report;
 mod senders;
 mod tool;
 
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/openapi.md")]
-mod manual {}
+#[cfg(any(doc, doctest))]
+#[cfg_attr(not(doctest), doc = include_str!("../docs/rustdoc-links.md"))]
+#[doc = include_str!("../docs/openapi.md")]
+pub mod manual {}
 
 pub use api::Api;
 pub use edit::{Edit, Writes};

@@ -31,7 +31,7 @@
 //! | The caller, at your own APIs | [`Grant::token_exchange`] or [`Grant::on_behalf_of`] |
 //! | The caller, at a third party | [`Grant::connected_account`] |
 //!
-//! The manual is `docs/upstream.md` in Mortise's repository.
+//! The module [`manual`] has the rest.
 
 #![warn(missing_docs, missing_debug_implementations)]
 
@@ -51,9 +51,10 @@ mod source;
 mod tokens;
 mod upstream;
 
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/upstream.md")]
-mod manual {}
+#[cfg(any(doc, doctest))]
+#[cfg_attr(not(doctest), doc = include_str!("../docs/rustdoc-links.md"))]
+#[doc = include_str!("../docs/upstream.md")]
+pub mod manual {}
 
 pub use builder::UpstreamBuilder;
 pub use connect::{SignIn, Visitor};
