@@ -71,6 +71,13 @@ build_servers() {
     (cd "$ROOT" && cargo build -q --workspace --all-features --bins --examples)
 }
 
+# in_copy COMMAND...: runs Cargo on a copy of this workspace, such as a release. In a shared target
+# folder, Cargo would take the copy's crates for the checkout's. With a wrapper it keeps them apart,
+# and still shares their dependencies.
+in_copy() {
+    RUSTC_WORKSPACE_WRAPPER=$(command -v env) "$@"
+}
+
 free_port() {
     python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'
 }
