@@ -6,6 +6,7 @@
 //! A read then waits for one step at most, and callers who reindex take turns.
 
 use std::collections::HashMap;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -48,10 +49,18 @@ pub struct Usage {
 }
 
 #[derive(Clone, Debug)]
-pub struct Db {
+pub struct Db(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
     connection: Arc<Mutex<Connection>>,
-    bulk: Arc<BulkQueues>,
+    bulk: BulkQueues,
 }
+
+// A query that panics leaves nothing half done, since SQLite rolls it back. Tokio's mutex cannot
+// know that.
+impl UnwindSafe for Db {}
+impl RefUnwindSafe for Db {}
 
 /// Tokio's mutexes are taken in order of arrival, so each of these is a queue.
 #[derive(Debug, Default)]
@@ -90,7 +99,8 @@ impl Db {
             version => bail!("its format is version {version}, which needs a newer project-tools"),
         }
         setup.commit()?;
-        Ok(Self { connection: Arc::new(Mutex::new(connection)), bulk: Arc::default() })
+        let connection = Arc::new(Mutex::new(connection));
+        Ok(Self(Arc::new(Shared { connection, bulk: BulkQueues::default() })))
     }
 
     pub async fn projects(&self) -> Result<Vec<Project>> {
@@ -109,6 +119,24 @@ impl Db {
         let query = "SELECT * FROM deployments WHERE project_id = ? ORDER BY rowid";
         self.run(move |db| {
             db.prepare(query)?.query_map([project.to_string()], deployment)?.collect()
+        })
+        .await
+    }
+
+    /// A project's newest deployments, newest first, and how many it has in all.
+    pub(crate) async fn latest_deployments(
+        &self,
+        project: Uuid,
+        limit: u32,
+    ) -> Result<(Vec<Deployment>, u32)> {
+        let latest = "SELECT * FROM deployments WHERE project_id = ? ORDER BY rowid DESC LIMIT ?";
+        let count = "SELECT count(*) FROM deployments WHERE project_id = ?";
+        self.run(move |db| {
+            // In a transaction, so that both see the same rows while another replica deploys.
+            let (db, id) = (db.transaction()?, project.to_string());
+            let mut latest = db.prepare(latest)?;
+            let rows = latest.query_map(params![id, limit], deployment)?;
+            Ok((rows.collect::<Result<_, _>>()?, db.query_row(count, [id], |row| row.get(0))?))
         })
         .await
     }
@@ -132,10 +160,16 @@ impl Db {
         .await
     }
 
-    pub async fn reindex_step(&self, caller: &str) -> Result<()> {
-        let own = self.bulk.of(caller).await;
+    /// A step for no caller in particular.
+    pub async fn reindex_step(&self) -> Result<()> {
+        self.reindex_step_for("").await
+    }
+
+    /// A step that takes turns with those of other callers.
+    pub async fn reindex_step_for(&self, caller: &str) -> Result<()> {
+        let own = self.0.bulk.of(caller).await;
         let _own_turn = own.lock().await;
-        let _shared_turn = self.bulk.shared.lock().await;
+        let _shared_turn = self.0.bulk.shared.lock().await;
         let query = "UPDATE projects SET index_version = index_version + 1";
         self.run(move |db| db.execute(query, []).map(drop)).await
     }
@@ -151,7 +185,7 @@ impl Db {
         &self,
         query: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let mut connection = Arc::clone(&self.connection).lock_owned().await;
+        let mut connection = Arc::clone(&self.0.connection).lock_owned().await;
         Ok(tokio::task::spawn_blocking(move || query(&mut connection)).await??)
     }
 }

@@ -117,7 +117,8 @@ async fn reindex(cx: Context, Reindex { steps, delay_ms }: Reindex) -> Result<St
                 () = tokio::time::sleep(Duration::from_millis(delay_ms.into())) => {}
             }
             tracing::debug!(run = %cx.idempotency_key("reindex"), step, "reindexing");
-            Ok(cx.dependencies().reindex_step(cx.caller().subject().unwrap_or_default()).await?)
+            let caller = cx.caller().subject().unwrap_or_default();
+            Ok(cx.dependencies().reindex_step_for(caller).await?)
         };
         // If another replica takes the task over, it skips the steps that have finished.
         cx.step(&step.to_string(), work).await?;

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use crate::db::{Db, Deployment};
 
-const ROWS: usize = 6;
+const ROWS: u32 = 6;
 
 pub(crate) fn deployments() -> View {
     View::new("ui://project-tools/deployments", include_str!("view.html"))
@@ -33,15 +33,14 @@ struct Recent {
 struct History {
     /// The newest comes first.
     latest: Vec<Deployment>,
-    total: usize,
+    total: u32,
     /// Whether to offer the button.
     can_deploy: bool,
 }
 
 async fn recent(cx: Context<Db>, Recent { id }: Recent) -> Result<Structured<History>> {
-    let all = cx.dependencies().deployments(id).await?;
+    let (latest, total) = cx.dependencies().latest_deployments(id, ROWS).await?;
     let can_deploy = cx.tools().await.iter().any(|tool| tool.name() == "deploy");
-    let (total, latest) = (all.len(), all.into_iter().rev().take(ROWS).collect());
     let history = Structured::new(History { latest, total, can_deploy });
     Ok(history.content(format!("Deployments so far: {total}.")).without_json_text())
 }

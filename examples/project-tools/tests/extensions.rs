@@ -26,7 +26,8 @@ async fn the_view_gets_the_latest_deployments_and_the_model_gets_a_sentence() {
             last = host.call("deploy", json!({"id": ATLAS, "target": "staging"})).await.json();
         }
         let history: Value = host.call("recent-deployments", &atlas).await.json();
-        assert_eq!((&history["latest"][0], history["latest"].get(6)), (&last, None));
+        let latest = history["latest"].as_array().unwrap();
+        assert_eq!((&latest[0], latest.len()), (&last, 6));
         assert_eq!(json!([history["total"], history["can_deploy"]]), json!([7, true]));
 
         let reader = host.with_caller(Caller::user("bob").with_scopes(["mcp:read"]));
