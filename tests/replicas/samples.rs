@@ -1,8 +1,9 @@
-//! What the first release left in Redis, and with its clients, is still understood.
+//! What a release left in Redis, and with its clients, is still understood.
 //!
-//! The samples were taken from this folder's server, with a flow lifetime of centuries. They are
+//! The samples were taken from this folder's server, with deadlines centuries away. They are
 //! never made again: a new format gets samples of its own.
 
+use mortise_mcp::{Context, Server, Tool};
 use serde_json::json;
 
 use crate::replicas::fleet::*;
@@ -15,9 +16,14 @@ const SIGNALS: &str = include_str!("../samples/redis-signals-v1.txt");
 const STATES: &str = include_str!("../samples/request-state-v1.txt");
 const SESSION: &str = "4MpgFlPqxvYn4-GIVj-6hvSW";
 
+/// Records and state of the same version, with the optional fields that release 0.2.0 added.
+const FULLER_RECORDS: &str = include_str!("../samples/redis-records-v1-optional.txt");
+/// State whose `once` has finished, and state that has seen one unusable answer.
+const FULLER_STATES: &str = include_str!("../samples/request-state-v1-optional.txt");
+
 async fn restored() -> Fleet {
     let fleet = Fleet::start().await;
-    for line in RECORDS.lines() {
+    for line in RECORDS.lines().chain(FULLER_RECORDS.lines()) {
         let (key, value) = line.split_once(' ').unwrap_or((line, ""));
         fleet.redis.query::<()>(&["SET", key, value]);
     }
@@ -97,4 +103,63 @@ async fn signals_from_a_replica_of_the_first_release_are_read() {
         local.expect(UPDATED).await;
     }
     assert!(!logs.text().contains("ignored a signal"), "{}", logs.text());
+}
+
+#[tokio::test]
+async fn a_stored_flow_keeps_its_idempotency_key() {
+    let deploy = Tool::new("deploy", async |cx: Context| cx.idempotency_key("apply"));
+    let replica =
+        Replica::start(Server::builder("fleet", "1.0.0", ()).tool(deploy).keys(KEY)).await;
+    let resend = json!({"name": "deploy", "requestState": STATES.lines().next()});
+    let reply = send(&replica.client("ada", MODERN, None), &resend).await;
+    assert_eq!(reply.text(), "oYSJaqPoHLt-AJyNWNUTDAQ0");
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn state_with_optional_fields_is_read_whole() {
+    let fleet = restored().await;
+    let [client, ..] = fleet.clients("ada", MODERN).await;
+    let resend = async |n, answer| {
+        let (state, answers) = (FULLER_STATES.lines().nth(n), json!({"confirm": answer}));
+        send(&client, &json!({"name": "deploy", "requestState": state, "inputResponses": answers}))
+            .await
+    };
+    assert_eq!(resend(0, yes()).await.text(), "deployment 1");
+    let unusable = resend(1, json!({"action": "accept", "content": {"ok": 7}})).await;
+    assert!(unusable.message().contains("same unusable answer"), "{}", unusable.raw);
+    assert_eq!(fleet.deployments(), 0);
+}
+
+/// The key and the id of the one record with optional fields that holds `text`.
+fn record_with(text: &str) -> (&'static str, &'static str) {
+    let line = FULLER_RECORDS.lines().find(|line| line.contains(text)).unwrap();
+    let key = line.split(' ').next().unwrap();
+    (key, key.rsplit(':').next().unwrap())
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn sessions_with_optional_fields_are_read_whole() {
+    let fleet = restored().await;
+    let (_, id) = record_with("subscribed_at");
+    fleet.replicas[0].client("ada", LEGACY, Some(id)).open_stream().await.expect(UPDATED).await;
+
+    let server = builder(&Default::default()).redis(fleet.redis.url()).keys(KEY).limits(patient());
+    let host = Host::http(&server.build().unwrap(), Default::default()).await;
+    let (key, id) = record_with("unused_since");
+    let anonymous = host.client().revision(LEGACY).header("mcp-session-id", id).without_handshake();
+    assert_eq!(anonymous.call("plain", json!({})).await.text(), "open");
+    assert!(!fleet.redis.query::<String>(&["GET", key]).contains("unused_since"));
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn a_stored_task_of_an_unguarded_tool_outlives_the_tool() {
+    let fleet = restored().await;
+    let bare = Server::builder("fleet", "1.0.0", ()).tool(Tool::new("other", async || "").task());
+    let replica = Replica::start(bare.redis(fleet.redis.url()).keys(KEY).limits(patient())).await;
+    let (_, id) = record_with(r#""is_open":true"#);
+    let reply = replica.task_client("ada").request("tasks/get", json!({"taskId": id})).await;
+    assert_eq!(reply.result()["result"]["content"][0]["text"], "xxx");
 }

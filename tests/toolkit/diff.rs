@@ -99,12 +99,14 @@ fn schemas_that_are_spelled_differently_since_the_snapshot_break_nothing() {
 
 #[test]
 fn to_start_rejecting_unknown_arguments_is_a_break_and_to_stop_is_not() {
-    let strict = run(&["snapshot", "--picky"]).json();
-    let mut lenient = strict.clone();
+    let sample = SAMPLE.replace("v1.json", "v1-optional.json");
+    assert!(!run(&["diff", &sample, "--picky"]).text().contains("rejectUnknownArguments"));
+    assert!(run(&["diff", &sample]).text().contains("rejectUnknownArguments"));
+
+    let mut lenient = run(&["snapshot", "--picky"]).json();
     lenient["server"].as_object_mut().unwrap().remove("rejectUnknownArguments").unwrap();
     let diff = run(&["diff", path(&save(&lenient)), "--picky"]);
     assert!(diff.status == 1 && diff.text().contains("are refused now"), "{}", diff.text());
-    assert!(run(&["diff", path(&save(&strict))]).succeeds().contains("rejectUnknownArguments"));
 }
 
 #[test]

@@ -93,6 +93,25 @@ async fn replicas_that_start_together_make_the_tables_once_and_refuse_newer_ones
     assert!(error.contains("version 99") && error.contains("upgrade"), "{error}");
 }
 
+/// The sample is a dump with two of Ada's sessions, and a resumable task of hers that is due.
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn tables_of_version_1_still_open() {
+    let server = PostgresServer::start();
+    let dump = include_str!("../../../tests/samples/postgres-v1.sql");
+    std::fs::write(server.folder.path().join("dump"), dump).unwrap();
+    server.run("psql", &["-X", "--set=ON_ERROR_STOP=1", "--file=dump"]);
+
+    let store = server.open();
+    assert_eq!(number(&store, session("ada", "two")).await, Some(2));
+    let third = async || store.create(session("ada", "three"), &3, HOUR, true).await;
+    assert!(matches!(third().await, Err(StoreError::Full { .. })));
+    assert!(store.remove(session("ada", "one")).await.unwrap());
+    assert!(third().await.unwrap());
+    let due = store.agenda().due().await.unwrap();
+    assert_eq!(number(&store, due[0].key(Table::Tasks)).await, Some(7));
+}
+
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn what_has_expired_is_swept() {
@@ -160,6 +179,10 @@ async fn tls_is_used_if_offered_and_verified_if_required() {
     let root = server.folder.path().join("data/server.crt");
     let verified = format!("?sslmode=verify-full&sslrootcert={}", root.display());
     assert!(open(&verified).epoch(flow()).await.is_err(), "the server has no TLS yet");
+    for roots in ["system".into(), root.display().to_string()] {
+        let store = open(&format!("?sslrootcert={roots}"));
+        assert!(store.epoch(flow()).await.is_err(), "naming roots asks for TLS");
+    }
 
     server.stop();
     server.launch("-c ssl=on");
@@ -211,9 +234,13 @@ async fn behind_pgbouncer_in_transaction_mode_only_the_listener_needs_a_session(
 
 #[test]
 fn a_malformed_url_is_refused_without_being_repeated() {
-    for url in
-        ["postgres://:sesame@db:port/x", "postgres://a:sesame@db/x?colour=red", "postgres:sesame"]
-    {
+    for url in [
+        "postgres://:sesame@db:port/x",
+        "postgres://a:sesame@db/x?colour=red",
+        "postgres:sesame",
+        "postgres://a:open@sesame@db/x",
+        "postgres://a:open@sesame/1@db/x",
+    ] {
         let error = shared(url, "test", &limits()).unwrap_err();
         assert!(error.contains("postgres://") && !error.contains("sesame"), "{error}");
     }
