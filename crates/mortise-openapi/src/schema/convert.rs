@@ -239,6 +239,7 @@ fn implied(parts: &Parts<'_>) -> Option<Kinds> {
 }
 
 /// Any value at all, as the core spells it: some hosts refuse a schema without a type.
+/// `tests/openapi/as_the_core.rs` compares the two.
 fn every_type() -> Value {
     json!([
         {"type": "string"},

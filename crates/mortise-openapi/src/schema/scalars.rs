@@ -8,6 +8,7 @@ use super::writer::{Keywords, Stop, Writer, object};
 use crate::read::Node;
 
 /// The formats that JSON Schema defines and the core enforces. Strict hosts refuse any other.
+/// `tests/openapi/as_the_core.rs` compares this with the core.
 const FORMATS: [&str; 17] = [
     "uuid",
     "date-time",

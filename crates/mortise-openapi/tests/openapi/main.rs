@@ -1,6 +1,7 @@
 //! Imports descriptions, calls their tools, and looks at what a server on loopback receives.
 
 mod arrival;
+mod as_the_core;
 #[cfg(feature = "cli")]
 mod binary;
 mod bodies;
