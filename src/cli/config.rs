@@ -116,6 +116,11 @@ fn local(
             None => env.insert(variable.clone(), host.reference(variable)?.into()),
         };
     }
+    if let Some(flag) = own_flags.iter().find(|it| it.starts_with("--") && it.ends_with("-env"))
+        && env.is_empty()
+    {
+        say(&format!("note: a host may not pass on the variable of {flag}. Add --env NAME."));
+    }
     // Only `serve` reads the variables that are Mortise's settings.
     let serve = env.keys().any(|name| name.starts_with("MORTISE_")).then(|| "serve".to_owned());
     let arguments = own_flags.iter().cloned().chain(serve).chain(settings.as_arguments());

@@ -100,7 +100,17 @@ impl Flags {
         }
         let document = Document::of(&fields).map_err(|error| error.to_string())?;
         let flags = self.schema.read(Some(document.root()), Reading::Text);
-        Ok((flags.map_err(|issues| format!("a flag is wrong: {issues}"))?, repeated))
+        Ok((flags.map_err(|issues| self.naming_flags(&issues.to_string()))?, repeated))
+    }
+
+    /// Each issue starts with the name of a field, and the user knows only its flag.
+    fn naming_flags(&self, issues: &str) -> String {
+        let reword = |issue: &str| {
+            let name = issue.split([':', '[']).next().unwrap_or_default();
+            let flag = self.flags.iter().find(|flag| flag.field.name == name);
+            flag.map_or_else(|| issue.to_owned(), |flag| issue.replacen(name, &flag.long, 1))
+        };
+        format!("a flag is wrong: {}", Vec::from_iter(issues.split("; ").map(reword)).join("; "))
     }
 }
 

@@ -7,10 +7,10 @@ use super::arguments::Arguments;
 use super::exit::{Exit, INTERRUPTED, failed, mistaken};
 use super::hidden::{self, CAPABILITIES};
 use super::matches::{all, one};
-use super::output::Out;
+use super::output::{Out, say};
 use super::render;
 use super::terminal::Terminal;
-use crate::primitive::Kind;
+use crate::primitive::{Kind, Purpose};
 use crate::transport::driver::{Driver, Failure, InProcess, stringify_arguments, text};
 use crate::transport::{drain, termination};
 use crate::{Caller, Revision, Server};
@@ -31,6 +31,10 @@ pub(super) async fn run(
     out: &mut Out,
 ) -> Result<(), Exit> {
     let interruption = termination().map_err(|error| failed(format!("{error:?}")))?;
+    let is_store_ignored = !server.0.services.store.is_shared() && command != "list";
+    if is_store_ignored && std::env::var_os("MORTISE_STORE").is_some_and(|it| !it.is_empty()) {
+        say("warning: MORTISE_STORE is for `serve`. This command keeps its records in memory.");
+    }
     let wire = InProcess::new(server, caller.clone());
     let endpoint = wire.endpoint.clone();
     let driver = Driver::new(Box::new(wire), Revision::ALL[0], &CAPABILITIES);
@@ -42,12 +46,24 @@ pub(super) async fn run(
     if result.is_ok() {
         requester.terminal.report_unused_answers();
     }
+    let omission = result.as_ref().ok().and_then(|result| omission(server, command, result));
     // This cancels a call that still runs, and takes the progress bar off the screen.
     drop(requester);
     let shown = result.and_then(|result| show(command, &result, given.get_flag("json"), out));
+    omission.into_iter().for_each(say);
     endpoint.end_of_input();
     drain(&endpoint, server.limits(), async {}).await;
     shown
+}
+
+/// A command prints what a client would get, and that may be less than its user expects.
+fn omission(server: &Server, command: &str, result: &Value) -> Option<&'static str> {
+    let registry = server.0.registry.load();
+    if command == "list" && registry.all(Kind::Tool).any(|it| it.purpose == Purpose::Forwarder) {
+        return Some("note: clients find the other tools by search. `snapshot` prints them all.");
+    }
+    let is_paged = result["_meta"].get("mortise/page").is_some();
+    is_paged.then_some("warning: this is not the whole result, which is larger than `result_size`.")
 }
 
 fn show(command: &str, result: &Value, as_json: bool, out: &mut Out) -> Result<(), Exit> {

@@ -32,7 +32,7 @@ fn the_authors_flags_are_typed_and_stand_on_either_side_of_a_command() {
         run(&["--tag", "a,b", "--as-clerk", "call", "--tag=c", "flags"]).json(),
         json!({"schemas": null, "edition": null, "as_clerk": true, "tag": ["a,b", "c"], "path": null})
     );
-    run(&["list", "--edition", "3"]).fails(2, "edition");
+    run(&["list", "--edition", "3"]).fails(2, "--edition: ");
     run(&["--edition", "1", "list", "--edition", "2"])
         .fails(2, "--edition was given more than once");
 }
@@ -210,4 +210,20 @@ fn config_has_each_hosts_shape_and_works_from_any_folder() {
     let args = json!(["--as-clerk", "--schemas", file.path().canonicalize().unwrap()]);
     let expected: Value = json!({"mcpServers": {"schemas": {"command": binary, "args": args}}});
     assert_eq!(config.json(), expected);
+}
+
+#[test]
+fn a_cut_result_and_a_list_behind_search_are_said_to_be_partial() {
+    assert!(run(&["call", "talk", "--wordy"]).stderr.contains("not the whole result"));
+    assert_eq!(run(&["list", "--wordy"]).stderr.contains("by search"), cfg!(feature = "search"));
+    for whole in [&["list"][..], &["call", "flags"]] {
+        assert_eq!(run(whole).stderr, "");
+    }
+}
+
+#[test]
+fn a_call_warns_that_it_does_not_use_the_store_of_serve() {
+    let mut call = command(&["call", "flags"]);
+    let ran = Ran::of(call.env("MORTISE_STORE", "memory").output().unwrap());
+    assert!(ran.status == 0 && ran.stderr.contains("MORTISE_STORE is for `serve`"), "{ran:?}");
 }

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use http::Response;
-use mortise_mcp::{Caller, Cli, Json, Routes, Storage, Tool};
+use mortise_mcp::{Caller, Cli, Json, Routes, Server, Storage, Tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,9 @@ struct Flags {
     /// Reject unknown arguments.
     #[serde(default, skip_serializing)]
     picky: bool,
+    /// Serve one wordy tool, through search and in pages.
+    #[serde(default, skip_serializing)]
+    wordy: bool,
     as_clerk: bool,
     tag: Vec<String>,
     /// This has the name of one of `serve`'s settings.
@@ -64,6 +67,11 @@ async fn main(arguments: Vec<String>) -> ExitCode {
         types::server()
     } else if flags.picky {
         fixture::builder(&Default::default()).reject_unknown_arguments().build().unwrap()
+    } else if flags.wordy {
+        let builder = Server::builder("shop", "2.0.0", ()).result_size(1_000);
+        #[cfg(feature = "search")]
+        let builder = builder.search();
+        builder.tool(Tool::new("talk", async || "word ".repeat(1_000))).build().unwrap()
     } else if let Some(edition) = flags.edition {
         diff::edition(edition == 2)
     } else {

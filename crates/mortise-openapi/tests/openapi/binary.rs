@@ -151,3 +151,11 @@ async fn a_hosts_entry_finds_the_description_from_any_folder() {
     assert_has(String::from_utf8_lossy(&entry), PETS);
     assert_has(String::from_utf8_lossy(&entry), "\"http://127.0.0.1:1/\"");
 }
+
+#[tokio::test]
+async fn a_hosts_entry_comes_with_a_hint_to_pass_on_the_secret() {
+    let config = ["--header-env", "Key=PETS_KEY", "config", "cursor"];
+    assert_has(run(&config).await.2, "Add --env NAME");
+    let (_, entry, hint) = run(&[&config[..], &["--env", "PETS_KEY"]].concat()).await;
+    assert!(entry.contains("${env:PETS_KEY}") && !hint.contains("--env NAME"), "{hint}");
+}
