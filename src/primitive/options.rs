@@ -92,11 +92,6 @@ macro_rules! listed_options {
             self
         }
 
-        /// One key of the `_meta` that has been set so far.
-        pub fn get_meta(&self, key: &str) -> Option<&serde_json::Value> {
-            self.0.label.meta.get(key)
-        }
-
         /// How long clients may keep the list that shows this, and a resource's contents.
         /// Default: not at all.
         pub fn cache_ttl(mut self, ttl: std::time::Duration) -> Self {

@@ -47,6 +47,11 @@ impl<D> Tool<D> {
 
     listed_options!();
 
+    /// One key of the `_meta` that has been set so far.
+    pub fn get_meta(&self, key: &str) -> Option<&Value> {
+        self.0.label.meta.get(key)
+    }
+
     /// Replaces the derived input schema. This one is sent unchanged, and enforced. The handler can
     /// take a [`serde_json::Value`].
     pub fn input_schema(mut self, schema: Value) -> Self {

@@ -138,12 +138,21 @@ fn a_stored_result_of_version_1_still_opens() {
         serde_json::from_str(include_str!("../samples/tool-result-v1.json")).unwrap();
     assert_eq!(result, everything());
 
-    let [_, image, _, link, _, blob] = result.content() else { panic!("{result:?}") };
+    let [_, image, _, link, text, blob] = result.content() else { panic!("{result:?}") };
     assert_eq!((result.text().as_str(), result.is_error()), ("Hello.", true));
     assert_eq!(image.to_media(), Some(("image/png", vec![1, 2])));
-    assert_eq!(link.as_link().unwrap().get_uri(), "test://a");
-    assert_eq!(blob.as_resource().unwrap().1.to_bytes(), Some(vec![4]));
+    assert_eq!(result.get_structured(), Some(&Value::Null));
+    let link = link.as_link().unwrap();
+    assert_eq!((link.get_name(), link.get_uri()), ("a", "test://a"));
+    let [text, blob] = [text, blob].map(|it| it.as_resource().unwrap().1);
+    assert_eq!((text.as_text(), text.get_mime_type()), (Some("b"), Some("text/csv")));
+    assert_eq!(blob.to_bytes(), Some(vec![4]));
+    assert_eq!(
+        json!([image.get_meta("k"), blob.get_meta("k"), result.get_meta("k")]),
+        json!([2, 3, 4])
+    );
 
     let message = json!({"role": "assistant", "content": {"type": "text", "text": "Hi."}});
-    assert_eq!(serde_json::from_value::<Message>(message).unwrap(), Message::assistant("Hi."));
+    let message: Message = serde_json::from_value(message).unwrap();
+    assert_eq!((message.role(), message), (Role::Assistant, Message::assistant("Hi.")));
 }

@@ -58,7 +58,9 @@ async fn a_failing_check_fails_readiness_alone_and_its_error_stays_private() {
     is_well.store(false, SeqCst);
     let reply = readiness_becomes(&host, 503).await;
     assert!(reply.json["failedChecks"] == json!(["database"]) && !reply.raw.contains("s3cret"));
-    assert_eq!(mcp.health().await.failed_checks().collect::<Vec<_>>(), ["database"]);
+    let health = mcp.health().await;
+    assert_eq!(health.failed_checks().collect::<Vec<_>>(), ["database"]);
+    assert!(!health.is_ready() && !health.is_draining() && health.is_store_up());
     get(&host, "/healthz").await.with_status(200);
     is_well.store(true, SeqCst);
     readiness_becomes(&host, 200).await;
