@@ -15,6 +15,10 @@
     )
 ))]
 // Doc tests go without the links, so that a failure names the page's own file and line.
+#![cfg_attr(
+    not(doctest),
+    doc = "A tutorial, and [a page for each topic](crate::manual#manual).\n\n"
+)]
 #![cfg_attr(not(doctest), doc = include_str!("rustdoc-links.md"))]
 #![doc = include_str!("../README.md")]
 

@@ -19,7 +19,7 @@ pub mod manual {
     #[cfg_attr(not(doctest), doc = include_str!("../docs/rustdoc-links.md"))]
     #[doc = include_str!("../docs/apps.md")]
     // Rustdoc copies no images, so the page's picture would be broken.
-    #[doc = "<style>picture { display: none }</style>"]
+    #[cfg_attr(not(doctest), doc = "<style>picture { display: none }</style>")]
     pub mod apps {}
 
     #[cfg(any(feature = "skills", not(doctest)))]
