@@ -127,17 +127,15 @@ impl TokenSource {
     ) -> Result<AccessToken, SlotError> {
         let (caller, vault) = (cx.caller(), Vault::of(cx));
         let scope = scopes.iter().map(String::as_str).collect::<Vec<_>>().join(" ");
-        let (vault, subject_token, rights, latest) = match self.kind {
-            Kind::ClientCredentials => (vault, String::new(), String::new(), None),
-            // A caller's narrower token must not get what was exchanged for their wider one.
-            _ => (
-                vault.of_caller(caller),
-                self.borrow(caller)?,
-                rights(caller),
-                caller.expires_at().map(Time::from),
-            ),
+        let (vault, subject_token, latest) = match self.kind {
+            Kind::ClientCredentials => (vault, String::new(), None),
+            _ => {
+                (vault.of_caller(caller), self.borrow(caller)?, caller.expires_at().map(Time::from))
+            }
         };
-        let key = format!("{}/token/{:.22}", self.prefix, digest([&*scope, &rights]));
+        // A caller's narrower token must not get what was exchanged for their wider one, and only
+        // the provider knows all the ways in which two tokens can differ.
+        let key = format!("{}/token/{:.22}", self.prefix, digest([&*scope, &subject_token]));
         let slot = Slot { vault, key, is_account: false, latest, timeout: self.provider.timeout };
         slot.token(slot.read().await?, rejected, |_| {
             let (kind, provider, parameters) =
@@ -223,11 +221,4 @@ fn grant_parameters(kind: Kind, subject_token: &str) -> Vec<(&str, &str)> {
         ],
         _ => vec![("grant_type", "client_credentials")],
     }
-}
-
-/// A digest of what the caller has been granted.
-fn rights(caller: &Caller) -> String {
-    let lists = [caller.scopes().unwrap_or_default(), caller.roles(), caller.permissions()];
-    let lists = lists.map(|list| digest(list.iter().map(String::as_str).collect::<BTreeSet<_>>()));
-    digest(lists.iter().map(String::as_str))
 }

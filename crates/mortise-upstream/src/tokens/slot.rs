@@ -132,7 +132,9 @@ impl Slot {
         let mut new = old.clone();
         let outcome = fetching.await.map(|issued| new.accept(&issued, self.latest));
         if let Err(error) = &outcome {
-            tracing::warn!(key = self.key, cause = ?error.to_string(), "a token could not be fetched");
+            // A key starts with `upstream/NAME/`. The rest can be a digest of the caller's token.
+            let upstream = self.key.split('/').nth(1);
+            tracing::warn!(upstream, cause = ?error.to_string(), "a token could not be fetched");
             new.failure = Some(Failure { at: Time::after(Duration::ZERO), error: error.clone() });
             // The token in hand came from the same grant.
             new.token.take_if(|_| error.is_dead_grant());

@@ -91,13 +91,19 @@ async fn each_caller_gets_a_token_of_their_own_by_exchange() {
     );
     assert_eq!(request["subject_token_type"], "urn:ietf:params:oauth:token-type:access_token");
     assert!(!format!("{:?}", provider.state().api_requests).contains("secret-token"));
+}
 
-    replica.bearer("ada-secret-token?scope=less").me().await.text();
-    assert_eq!(
-        provider.count("token-exchange"),
-        3,
-        "a token with other rights is exchanged itself"
-    );
+/// A token can be narrower in ways that only its issuer knows, such as who acts for its subject.
+#[tokio::test]
+async fn another_token_of_the_same_caller_is_exchanged_itself() {
+    let provider = Provider::start().await;
+    let replica = exchange(&provider).await;
+    let tokens = ["ada-secret-token", "ada-secret-token?scope=less", "ada-secret-token-of-support"];
+    for token in tokens {
+        replica.bearer(token).me().await.text();
+    }
+    let requests = provider.state().token_requests.clone();
+    assert_eq!(requests.iter().map(|it| &it["subject_token"]).collect::<Vec<_>>(), tokens);
 }
 
 #[tokio::test]
