@@ -11,6 +11,10 @@ use crate::random::random_text;
 /// How many calls a link remembers having been shown by.
 const MOST_CALLS: usize = 32;
 
+/// How many opened links a caller keeps besides their latest. Links are in the server's part of the
+/// store, where no caller's quota bounds them.
+const MOST_EARLIER: usize = 3;
+
 /// The key of the question, which is the same in every round.
 pub(super) fn question_key(upstream: &str) -> String {
     format!("connect-{upstream}")
@@ -61,19 +65,24 @@ async fn choose_link<D>(
 ) -> Result<LatestLink> {
     let (caller, call) = (cx.caller(), cx.idempotency_key(key));
     let seen = records.latest_link(caller).await?;
-    let mut replaced = None;
-    if let Some(LatestLink { id, link, calls, .. }) = &seen {
-        let is_unopened = records.link(id).await?.is_some_and(|link| link.browser.is_none());
+    let (mut replaced, mut earlier) = (None, Vec::new());
+    if let Some(LatestLink { id, link, calls, earlier: before, .. }) = &seen {
+        let is_opened = records.link(id).await?.map(|link| link.browser.is_some());
+        let is_unopened = is_opened == Some(false);
         let suits = link.pages_url == wanted.pages_url && wanted.scopes.is_subset(&link.scopes);
         if !suits || !(is_unopened || calls.contains(&call)) {
             replaced = Some(id.clone());
+            earlier
+                .extend((is_opened == Some(true)).then_some(id).into_iter().chain(before).cloned());
+            records.remove_links(&earlier.split_off(earlier.len().min(MOST_EARLIER))).await?;
         }
         // So that a caller has at most one unopened link in the server's part of the store.
         if !suits && is_unopened {
             records.remove_link(id).await?;
         }
     }
-    let mut new = LatestLink { id: random_text(), link: wanted, calls: Vec::new(), failure: None };
+    let mut new =
+        LatestLink { id: random_text(), link: wanted, calls: Vec::new(), failure: None, earlier };
     // Another call may be waiting for the scopes of the link that this one replaces.
     new.link.scopes.extend(
         seen.iter().filter(|it| it.failure.is_none()).flat_map(|it| it.link.scopes.clone()),

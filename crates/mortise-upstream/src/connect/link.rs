@@ -44,6 +44,9 @@ pub(super) struct LatestLink {
     pub(super) calls: Vec<String>,
     /// Why it ended without an account, in words for the user.
     pub(super) failure: Option<String>,
+    /// The ids of the links before it that the caller may still be finishing, the newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) earlier: Vec<String>,
 }
 
 /// Where one upstream's records are in a server's store.
@@ -132,10 +135,18 @@ impl Records {
         self.vault.remove(&self.link_key(id)).await.map(drop)
     }
 
-    /// Ends the caller's latest link, even if its record cannot be read.
+    pub(super) async fn remove_links(&self, ids: &[String]) -> Result<()> {
+        for id in ids {
+            self.remove_link(id).await?;
+        }
+        Ok(())
+    }
+
+    /// Ends the caller's latest link and those before it, even if its record cannot be read.
     pub(super) async fn remove_latest_link(&self, caller: &Caller) -> Result<()> {
         if let Ok(Some(latest)) = self.latest_link(caller).await {
             self.remove_link(&latest.id).await?;
+            self.remove_links(&latest.earlier).await?;
         }
         self.vault.of_caller(caller).remove(&self.latest_key()).await.map(drop)
     }

@@ -149,13 +149,15 @@ impl Pages {
             _ => format!("The {upstream} account could not be connected. Try again."),
         });
         let conclude = |stored: &mut Option<LatestLink>| {
-            if let Some(latest) =
-                stored.take_if(|latest| latest.id == visit.id).filter(|_| failure.is_some())
-            {
-                *stored = Some(LatestLink { failure: failure.clone(), ..latest });
+            let latest = stored.take_if(|latest| latest.id == visit.id)?;
+            if failure.is_none() {
+                return Some(latest.earlier);
             }
+            *stored = Some(LatestLink { failure: failure.clone(), ..latest });
+            None
         };
-        records.change_latest_link(&visit.link.owner.caller(), conclude).await?;
+        let needless = records.change_latest_link(&visit.link.owner.caller(), conclude).await?;
+        records.remove_links(&needless.unwrap_or_default()).await?;
         outcome?;
         tracing::info!(upstream, subject = ?visit.link.owner.subject, "an account was connected");
         Ok(page(

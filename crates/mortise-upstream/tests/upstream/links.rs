@@ -56,6 +56,32 @@ async fn a_link_works_once_and_a_callback_cannot_be_replayed() {
     assert_eq!(ada.me().await.text(), "ada");
 }
 
+/// Links are in the server's part of the store, where no caller's quota applies.
+#[tokio::test]
+async fn a_caller_who_opens_link_after_link_keeps_only_the_last_few() {
+    let provider = Provider::start().await;
+    let replica = Replica::with_accounts(&provider).await;
+    let open_links = async |name, count| {
+        let mut visits = Vec::new();
+        for _ in 0..count {
+            let (round, mut browser) = (replica.user(name).me().await, Browser::of(name));
+            visits.push((browser.stop_at(round.link(), "/callback?").await, browser));
+        }
+        visits
+    };
+    let finish = async |(callback, browser): &(String, Browser)| {
+        browser.clone().visit(callback).await.status
+    };
+
+    let ada = open_links("ada", 5).await;
+    assert_eq!([finish(&ada[0]).await, finish(&ada[1]).await], [400, 200]);
+    replica.user("ada").call("disconnect", json!({})).await.text();
+    assert_eq!(finish(&ada[2]).await, 400, "disconnecting ends the earlier links");
+
+    let bob = open_links("bob", 2).await;
+    assert_eq!([finish(&bob[1]).await, finish(&bob[0]).await], [200, 400]);
+}
+
 #[tokio::test]
 async fn a_link_expires() {
     let provider = Provider::start().await;
