@@ -7,7 +7,6 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::HeaderName;
 use http::header::AUTHORIZATION;
-use url::form_urlencoded::byte_serialize;
 
 use crate::credential::{Credential, sensitive};
 use crate::grant::Grant;
@@ -192,7 +191,6 @@ fn add_key(credential: &mut Credential, place: &Place, secret: &Secret) -> Resul
     credential.secrets.push(secret.clone());
     let (name, value) = match place {
         Place::Query(name) => {
-            credential.secrets.push(byte_serialize(secret.as_bytes()).collect());
             credential.query.push((name.clone(), secret));
             return Ok(());
         }
@@ -205,10 +203,11 @@ fn add_key(credential: &mut Credential, place: &Place, secret: &Secret) -> Resul
             (name.map_err(|_| format!("{what} does not have a valid name"))?, secret)
         }
     };
-    // In `token 0123` and `session=0123`, the last word is the secret part.
-    credential
-        .secrets
-        .extend(value.trim_end_matches('=').rsplit([' ', '=']).next().map(Into::into));
+    // In `token 0123` and `a=0123; b="4567"`, the last word of each item is a secret part.
+    for item in value.split([';', ',']) {
+        let word = item.trim_end_matches([' ', '=', '"']).rsplit([' ', '=', '"']).next();
+        credential.secrets.extend(word.map(Into::into));
+    }
     let value = sensitive(&value)
         .ok_or_else(|| format!("{what} has characters that a header cannot hold"))?;
     match credential.headers.insert(&name, value) {

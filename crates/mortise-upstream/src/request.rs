@@ -36,7 +36,8 @@ pub struct Request<'a> {
 /// # Requests
 ///
 /// Each of these takes the segments of a path below the base URL. A segment is escaped, so it may be
-/// a user's text: it cannot add a segment or a query. An empty one, `.` and `..` are refused.
+/// a user's text: it cannot add a segment or a query. An empty one is refused, and so are `.` and
+/// `..`, alone or between slashes.
 impl Upstream {
     /// Begins a `GET` request.
     pub fn get(&self, segments: impl IntoIterator<Item = impl AsRef<str>>) -> Request<'_> {
@@ -57,7 +58,8 @@ impl Upstream {
         let (mut path, mut error) = (String::new(), None);
         for segment in segments {
             let segment = segment.as_ref();
-            if matches!(segment, "" | "." | "..") {
+            // A server may decode `%2F` before it resolves the dots.
+            if segment.is_empty() || segment.split(['/', '\\']).any(|it| matches!(it, "." | "..")) {
                 error = Some(Error::tool(format!("{segment:?} is not a valid name or id.")));
             }
             path = format!("{path}/{}", encode_variable(segment));

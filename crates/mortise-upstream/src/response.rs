@@ -30,11 +30,12 @@ impl Response {
         } else {
             format!("{summary}: {excerpt}")
         };
+        let body = format!("its body was {excerpt:?}");
         Err(match status.as_u16() {
             404 => Error::missing(full),
-            429 | 503 => Error::unavailable(&summary).with_source(full),
-            502 | 504 if is_safe => Error::unavailable(&summary).with_source(full),
-            500.. => Error::tool(format!("{summary}.")).with_source(full),
+            429 | 503 => Error::unavailable(&summary).with_source(body),
+            502 | 504 if is_safe => Error::unavailable(&summary).with_source(body),
+            500.. => Error::tool(format!("{summary}.")).with_source(body),
             _ => Error::tool(full),
         })
     }

@@ -59,10 +59,34 @@ const SHORTEST_MASKED: usize = 12;
 /// to the next page, and from there it would reach a log or the model.
 pub(crate) fn mask<'a>(text: Bytes, secrets: impl IntoIterator<Item = &'a str>) -> Bytes {
     let mut masked: Option<Vec<u8>> = None;
-    for secret in secrets.into_iter().filter(|secret| secret.len() >= SHORTEST_MASKED) {
-        for start in memchr::memmem::find_iter(&text, secret) {
-            masked.get_or_insert_with(|| text.to_vec())[start..][..secret.len()].fill(b'*');
+    for secret in secrets.into_iter().map(str::as_bytes).filter(|it| it.len() >= SHORTEST_MASKED) {
+        for start in memchr::memchr3_iter(secret[0], b'\\', b'%', &text) {
+            if let Some(length) = length_of_spelling(secret, &text[start..]) {
+                masked.get_or_insert_with(|| text.to_vec())[start..][..length].fill(b'*');
+            }
         }
     }
     masked.map_or(text, Bytes::from)
+}
+
+/// How many bytes at the start of `text` spell `secret`, if they do. JSON and URLs may escape its
+/// punctuation, and whoever decodes them would get the secret back.
+fn length_of_spelling(secret: &[u8], text: &[u8]) -> Option<usize> {
+    if text.starts_with(secret) {
+        return Some(secret.len());
+    }
+    let hex = |high: u8, low: u8| {
+        let [high, low] = [high, low].map(|digit| char::from(digit).to_digit(16));
+        Some(high? * 16 + low?)
+    };
+    secret.iter().try_fold(0, |length, &byte| {
+        let next = match text[length..] {
+            [b'%', high, low, ..] if hex(high, low) == Some(byte.into()) => 3,
+            [b'\\', b'u', b'0', b'0', high, low, ..] if hex(high, low) == Some(byte.into()) => 6,
+            [b'\\', escaped @ (b'/' | b'"' | b'\\'), ..] if escaped == byte => 2,
+            [plain, ..] if plain == byte || (plain, byte) == (b'+', b' ') => 1,
+            _ => return None,
+        };
+        Some(length + next)
+    })
 }

@@ -53,13 +53,13 @@ async fn a_users_text_stays_one_segment() {
     let api = Provider::start().await;
     let client = client(api.upstream());
     assert_eq!(
-        client.call("create", json!({"name": "../a?b#c", "status": 201})).await.text(),
+        client.call("create", json!({"name": "..a/b?c#d", "status": 201})).await.text(),
         "the body"
     );
     let (head, body) = api.last_request();
-    assert_eq!(head.uri, "/api/items/..%2Fa%3Fb%23c?status=201&q=..%2Fa%3Fb%23c");
+    assert_eq!(head.uri, "/api/items/..a%2Fb%3Fc%23d?status=201&q=..a%2Fb%3Fc%23d");
     assert_eq!([header(&head, "content-type"), &body], ["application/json", r#"{"n":1}"#]);
-    for name in ["..", ".", ""] {
+    for name in ["..", ".", "", "a/../../admin", r"..\admin"] {
         let reply = client.call("create", json!({"name": name, "status": 200})).await;
         assert!(reply.error().unwrap().contains("not a valid name"));
     }
@@ -156,6 +156,16 @@ async fn a_key_that_the_upstream_repeats_is_masked() {
         client(api.upstream().header("x-key", "token secret-0123456789").query("key", KEY));
     let text = send(&client, "GET", "/echo?status=401").await.text();
     assert!(text.contains("key=****") && !text.contains("secret"), "{text}");
+}
+
+#[tokio::test]
+async fn each_of_several_keys_in_one_header_is_masked() {
+    let api = Provider::start().await;
+    let upstream = api.upstream().header("cookie", "a=secret-0123456789==; b=secret-9876543210");
+    let client = client(upstream.header("x-key", r#"Token key="secret-abcdefghij", version=2"#));
+    let uri = "/echo?a=secret-0123456789&b=secret-9876543210&c=secret-abcdefghij";
+    let text = send(&client, "GET", uri).await.text();
+    assert!(text.contains("a=****") && !text.contains("secret"), "{text}");
 }
 
 #[tokio::test]
