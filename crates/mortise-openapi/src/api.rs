@@ -130,8 +130,9 @@ impl Api {
     pub fn upstream(
         self,
         name: impl Into<String>,
-        settings: impl Fn(UpstreamBuilder) -> UpstreamBuilder + Send + Sync + 'static,
+        settings: impl FnOnce(UpstreamBuilder) -> UpstreamBuilder + Clone + Send + Sync + 'static,
     ) -> Self {
+        let settings = move |builder| settings.clone()(builder);
         Self { upstream: Some((name.into(), Arc::new(settings))), ..self }
     }
 

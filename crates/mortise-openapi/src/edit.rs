@@ -81,7 +81,7 @@ impl Edit {
 
     /// As [`fixed`](Self::fixed), with a value that depends on who calls. If it is null, an empty
     /// list or an empty object, the call fails and nothing is sent: a filter by tenant must not
-    /// vanish for a caller who has none.
+    /// vanish for a caller who has none. Outside a JSON body, that holds for each part of it too.
     pub fn derived(
         mut self,
         argument: impl Into<String>,

@@ -176,7 +176,7 @@ fn with_credentials(mut api: Api, flags: &Flags, issuer: Option<&str>) -> Result
         return Ok(api);
     }
     Ok(api.upstream("API", move |builder| {
-        let builder = grant.iter().cloned().fold(builder, |it, grant| it.grant(grant));
+        let builder = grant.into_iter().fold(builder, |it, grant| it.grant(grant));
         if allows_http { builder.allow_http() } else { builder }
     }))
 }

@@ -12,7 +12,7 @@ use url::{Origin, Position, Url};
 use crate::api::Api;
 use crate::call::Sender;
 use crate::operation::security::{Scheme, Schemes};
-use crate::request::{Location, Reserved};
+use crate::request::{Location, METHOD_OVERRIDE, Reserved};
 use crate::text::quoted;
 
 /// What a model is told that the API is called, unless the author names it.
@@ -52,6 +52,15 @@ impl<'a> Senders<'a> {
                 }
                 _ => {}
             }
+        }
+        // A base URL is shown in confirmations, and is not masked in replies.
+        let is_key = |name: &str| {
+            api.base_url.is_some()
+                && name != METHOD_OVERRIDE
+                && reserved.contains(Location::Query, name)
+        };
+        if let Some((name, _)) = base.query_pairs().find(|it| is_key(&it.0)) {
+            return Err(format!("the base URL holds {}; give that as a credential", quoted(&name)));
         }
         for (name, _) in base.query_pairs() {
             reserved.add(Location::Query, &name);

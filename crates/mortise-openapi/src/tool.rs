@@ -13,7 +13,7 @@ use crate::call::{Call, IDEMPOTENCY_KEY, Sender, fields_schema};
 use crate::edit::Edit;
 use crate::operation::body::Shape;
 use crate::operation::{Operation, body, parameters, responses};
-use crate::request::{Arguments, Format, Location, Reserved, Route, Template};
+use crate::request::{Arguments, Format, Location, METHOD_OVERRIDE, Reserved, Route, Template};
 use crate::schema::{self, Catalogue, Direction, Fields, Stop, Writer, file_schema};
 use crate::text::{quoted, shorten};
 
@@ -82,12 +82,16 @@ pub(crate) fn make<'a>(
     let supplied = edit.supplied.iter().filter(|it| found.supplied.contains(it.0));
     let supplied: BTreeMap<_, _> =
         supplied.map(|(name, it)| (name.clone(), Arc::clone(it))).collect();
+    let has_method_field = input["properties"]["body"]["properties"][METHOD_OVERRIDE].is_object()
+        || supplied.contains_key("body")
+        || supplied.contains_key(&format!("body.{METHOD_OVERRIDE}"));
     let route = Route {
         method,
         server,
         template,
         parameters: declared.into_iter().map(|it| it.parameter).collect(),
         body: body.map(|it| it.body),
+        has_method_field,
         accept: responses.json_type.and_then(|it| HeaderValue::try_from(it).ok()),
         reserved,
     };

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::send::Sender;
 use super::{links, preview, result};
 use crate::edit::Supply;
-use crate::request::{Arguments, Route, fold};
+use crate::request::{Arguments, Format, Route, fold, root};
 
 pub(crate) const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
@@ -63,14 +63,13 @@ impl Call {
     fn supply(&self, cx: &Context, arguments: &mut Arguments) -> Result<()> {
         for (name, supply) in &self.supplied {
             let value = supply(cx.caller());
-            let is_empty = value.as_array().is_some_and(Vec::is_empty)
-                || value.as_object().is_some_and(Arguments::is_empty);
-            if value.is_null() || is_empty {
+            let is_parameter = self.route.parameters.iter().any(|it| it.argument == *name);
+            let is_json = self.route.body.as_ref().is_some_and(|it| it.format == Format::Json);
+            if is_nothing(&value) || (is_parameter || !is_json) && has_gap(&value) {
                 let cause =
                     format!("Nothing was sent: the server has no `{name}` for this caller.");
                 return Err(Error::tool(cause));
             }
-            let is_parameter = self.route.parameters.iter().any(|it| it.argument == *name);
             let Some(field) = name.strip_prefix("body.").filter(|_| !is_parameter) else {
                 arguments.insert(name.clone(), value);
                 continue;
@@ -79,11 +78,24 @@ impl Call {
             else {
                 return Err(Error::tool("Nothing was sent: `body` must be an object."));
             };
-            // Some servers would read `Owner` or `owner[]` as `owner`.
+            // Some servers would read `Owner`, `owner[]` or `[owner]` as `owner`.
             let folded = fold(field);
-            body.retain(|key, _| fold(key.split('[').next().unwrap_or(key)) != folded);
+            body.retain(|key, _| fold(root(key)) != folded);
             body.insert(field.to_owned(), value);
         }
         Ok(())
     }
+}
+
+fn is_nothing(value: &Value) -> bool {
+    value.is_null()
+        || value.as_array().is_some_and(Vec::is_empty)
+        || value.as_object().is_some_and(Arguments::is_empty)
+}
+
+/// Whether a part of `value` would be left out of a URL, a header or a form.
+fn has_gap(value: &Value) -> bool {
+    let items = value.as_array().into_iter().flatten();
+    let mut parts = items.chain(value.as_object().into_iter().flat_map(Arguments::values));
+    parts.any(|part| is_nothing(part) || has_gap(part))
 }

@@ -15,7 +15,7 @@ mod template;
 pub(crate) use body::{Body, Encoding, Format};
 pub(crate) use file::File;
 pub(crate) use parameter::{Location, Parameter};
-pub(crate) use reserved::{Reserved, fold};
+pub(crate) use reserved::{METHOD_OVERRIDE, Reserved, fold, root};
 pub(crate) use route::{Arguments, Request, Route};
 pub(crate) use style::{Layout, Style};
 pub(crate) use template::Template;

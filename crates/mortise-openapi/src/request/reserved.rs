@@ -35,8 +35,8 @@ const HEADERS: [&str; 27] = [
     "x-rewrite-url",
 ];
 
-/// The query parameter with which many frameworks let a read stand for a write.
-const METHOD_OVERRIDE: &str = "_method";
+/// The parameter or field with which many frameworks let one method stand for another.
+pub(crate) const METHOD_OVERRIDE: &str = "_method";
 
 /// Those names, and the ones that hold this API's credentials.
 #[derive(Clone, Default)]
@@ -65,6 +65,6 @@ pub(crate) fn fold(name: &str) -> String {
 }
 
 /// The name that a key such as `filter[a]` belongs to.
-pub(super) fn root(key: &str) -> &str {
+pub(crate) fn root(key: &str) -> &str {
     key.split('[').find(|it| !it.is_empty()).unwrap_or(key).trim_end_matches(']')
 }

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::body::Body;
 use super::parameter::{Location, Parameter};
-use super::reserved::{Reserved, fold, root};
+use super::reserved::{METHOD_OVERRIDE, Reserved, fold, root};
 use super::style::{Layout, Style, encode, members, text};
 use super::template::Template;
 use crate::text::quoted;
@@ -27,6 +27,8 @@ pub(crate) struct Route {
     pub(crate) template: Template,
     pub(crate) parameters: Vec<Parameter>,
     pub(crate) body: Option<Body>,
+    /// Whether the description gives the body a field `_method`, or the author supplies one.
+    pub(crate) has_method_field: bool,
     pub(crate) accept: Option<HeaderValue>,
     pub(crate) reserved: Arc<Reserved>,
 }
@@ -74,7 +76,15 @@ impl Route {
         headers.extend(self.accept.clone().map(|it| (ACCEPT, it)));
         let mut body = None;
         if let (Some(format), Some(value)) = (&self.body, arguments.get("body")) {
-            let is_taken = |key: &str| members(value).any(|it| fold(it.0) == fold(root(key)));
+            let is_method = |key: &str| fold(root(key)) == METHOD_OVERRIDE;
+            if let Some((key, _)) = members(value).find(|it| is_method(it.0))
+                && !(self.has_method_field && key == METHOD_OVERRIDE)
+            {
+                return Err(named("body", format!("must not have the key {}", quoted(key))));
+            }
+            let is_taken = |key: &str| {
+                is_method(key) || members(value).any(|it| fold(it.0) == fold(root(key)))
+            };
             let (media_type, bytes) =
                 format.encode(value, is_taken).map_err(|it| named("body", it))?;
             headers.insert(CONTENT_TYPE, header_value(&media_type)?);
@@ -123,11 +133,13 @@ impl Route {
                 .filter(|it| it.location == place && it.argument != parameter.argument);
             let own = self.own_pairs().filter(|_| !is_cookie).filter_map(|it| it.split('=').next());
             let taken: Vec<_> = others.map(|it| it.name.as_str()).chain(own).map(fold).collect();
+            let is_taken =
+                |it: &str| self.reserved.contains(place, it) || taken.contains(&fold(it));
             for (key, _) in &pairs {
                 let lent = if style.lends_names(value) { root(key) } else { key };
-                let is_taken =
-                    |it: &str| self.reserved.contains(place, it) || taken.contains(&fold(it));
-                if is_taken(key) || is_taken(lent) {
+                // `a[b][c]` would replace the value of `a[b]`.
+                let mut outer = key.match_indices("][").map(|(at, _)| &key[..=at]);
+                if is_taken(key) || is_taken(lent) || outer.any(|it| it != name && is_taken(it)) {
                     return Err(format!("must not have the key {}", quoted(key)));
                 }
             }

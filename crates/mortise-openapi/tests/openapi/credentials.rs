@@ -5,7 +5,7 @@ use mortise_openapi::{Api, Description};
 use mortise_upstream::{Grant, OAuthClient};
 use serde_json::{Value, json};
 
-use crate::support::{Mock, arguments, assert_has, client, one};
+use crate::support::{Mock, api, arguments, assert_has, client, one};
 
 const SECRET: &str = "a-very-secret-key";
 
@@ -58,7 +58,7 @@ async fn a_grant_supplies_the_bearer_token() {
     let oauth = OAuthClient::new(format!("{}/token", issuer.url), "me").secret("password");
     let api = mock
         .api(&guarded(json!({})))
-        .upstream("shop", move |it| it.grant(Grant::client_credentials(oauth.clone())));
+        .upstream("shop", move |it| it.grant(Grant::client_credentials(oauth)));
     client(&api).call("op", ()).await.text();
     assert_eq!(mock.only().header("authorization"), Some(&*format!("Bearer {SECRET}")));
 }
@@ -136,4 +136,26 @@ async fn a_secret_follows_no_redirect_and_comes_back_in_no_reply() {
         &format!("307 Temporary Redirect. It points to {}", other.url),
     );
     assert!(!reply.raw().to_string().contains(SECRET) && other.take().is_empty());
+}
+
+/// PHP, Gson and .NET each escape some of the characters of base64.
+#[tokio::test]
+async fn a_secret_that_a_reply_spells_with_escapes_is_masked_too() {
+    const ECHO: &str = r#"["/hidden+key/0123=", "\/hidden+key\/0123=", "/hidden\u002Bkey/0123\u003d",
+        "?key=%2fhidden%2Bkey/0123%3D&page=2"]"#;
+    let mock =
+        Mock::answering(|_| ([("content-type", "application/json")], ECHO).into_response()).await;
+    let api = mock.api(&guarded(json!({}))).credential("header", "/hidden+key/0123=");
+    let text = client(&api).call("op", ()).await.text();
+    assert!(!text.contains("hidden") && text.contains("***&page=2"), "{text}");
+    assert_eq!(text.parse::<Value>().unwrap().as_array().unwrap().len(), 4);
+}
+
+/// A base URL is shown in confirmations, and is not masked in replies.
+#[test]
+fn a_key_in_the_base_url_is_a_mistake() {
+    let at = |query: &str| api(&guarded(json!({}))).base_url(format!("http://127.0.0.1:1?{query}"));
+    let error = at(&format!("key={SECRET}")).import().unwrap_err().to_string();
+    assert!(error.contains("as a credential") && !error.contains(SECRET), "{error}");
+    assert!(at("version=2").import().is_ok());
 }

@@ -101,9 +101,12 @@ async fn a_supplied_argument_is_hidden_and_cannot_be_overridden() {
     let ada = client(&api).with_caller(Caller::user("ada").with_tenant("acme"));
     ada.call("orders_list", ()).await.text();
     assert_eq!(mock.only().target, "/orders?tenant=acme");
-    ada.call("orders_add", json!({"body": {"item": "tea", "buyer": "x", "BUYER": "y"}}))
-        .await
-        .text();
+    ada.call(
+        "orders_add",
+        json!({"body": {"item": "tea", "buyer": "x", "BUYER": "y", "[buyer]": "z"}}),
+    )
+    .await
+    .text();
     assert_eq!(mock.only().json(), json!({"item": "tea", "buyer": "shop"}));
 
     assert_eq!(ada.call("orders_list", json!({"tenant": "other"})).await.code(), Some(-32602));
@@ -116,6 +119,76 @@ async fn a_supplied_argument_is_hidden_and_cannot_be_overridden() {
         "no `tenant` for this caller",
     );
     assert!(mock.take().is_empty());
+}
+
+#[tokio::test]
+async fn a_derived_filter_does_not_vanish_when_a_part_of_it_is_null() {
+    let mock = Mock::start().await;
+    for shape in [|it| json!([it]), |it| json!({"owner": it})] as [fn(Value) -> Value; 2] {
+        let edit = Edit::new().fixed("tenant", "a");
+        let edit = edit.derived("filter", move |caller| shape(caller.subject().into()));
+        let anyone = client(&mock.api(&shop()).edit("orders/list", edit));
+        anyone.with_caller(Caller::user("ada")).call("orders_list", ()).await.text();
+        assert_has(mock.only().target, "=ada");
+        let reply = anyone.call("orders_list", ()).await;
+        assert_has(reply.error().unwrap(), "no `filter` for this caller");
+        assert!(mock.take().is_empty());
+    }
+
+    // JSON can carry a null.
+    let edit = Edit::new().fixed("body.buyer", json!({"name": null}));
+    client(&mock.api(&shop()).edit("orders/add", edit)).call("orders_add", ()).await.text();
+    assert_eq!(mock.only().json(), json!({"buyer": {"name": null}}));
+}
+
+/// Rails and PHP read all these names into one nested value, in which the last one wins.
+#[tokio::test]
+async fn a_key_cannot_replace_a_supplied_parameter_that_has_brackets() {
+    let parameters = json!([
+        {"name": "where[tenant]", "in": "query"},
+        {"name": "where", "in": "query", "style": "deepObject", "schema": {}},
+        {"name": "more", "in": "query", "schema": {}},
+    ]);
+    let mock = Mock::start().await;
+    let api = mock.api(&one("3.0.3", "get", "/", json!({"parameters": parameters})));
+    let client = client(&api.edit("op", Edit::new().fixed("where[tenant]", "acme")));
+    for given in [
+        json!({"where": {"tenant": ["other"]}}),
+        json!({"where": {"tenant": {"not": "acme"}}}),
+        json!({"more": {"where[tenant][]": "other"}}),
+    ] {
+        assert_has(client.call("op", given).await.error().unwrap(), "must not have the key");
+    }
+    client.call("op", json!({"where": {"tenants": "a"}})).await.text();
+    assert_eq!(mock.only().target, "/?where%5Btenant%5D=acme&where%5Btenants%5D=a");
+}
+
+/// Rails and Laravel would take such a `POST` for a `DELETE`, which the author may have excluded.
+#[tokio::test]
+async fn a_body_names_another_method_only_if_its_description_has_that_field() {
+    let mock = Mock::start().await;
+    for media_type in
+        ["application/json", "application/x-www-form-urlencoded", "multipart/form-data"]
+    {
+        let call = async |properties: Value, body: Value| {
+            let content = json!({media_type: {
+                "schema": {"type": "object", "properties": properties},
+                "encoding": {"spread": {"explode": true}},
+            }});
+            let operation = one("3.0.3", "post", "/", json!({"requestBody": {"content": content}}));
+            client(&mock.api(&operation)).call("op", json!({"body": body})).await
+        };
+        let mut bodies = vec![json!({"_method": "DELETE"}), json!({".method": "DELETE"})];
+        if media_type != "application/json" {
+            bodies.push(json!({"spread": {"_method": "DELETE"}}));
+        }
+        for body in bodies {
+            let reply = call(json!({"name": {}}), body).await;
+            assert_has(reply.error().unwrap(), "must not have the key");
+        }
+        call(json!({"_method": {"enum": ["PUT"]}}), json!({"_method": "PUT"})).await.text();
+        assert_has(String::from_utf8_lossy(&mock.only().body), "PUT");
+    }
 }
 
 #[tokio::test]
