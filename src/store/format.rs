@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::error::{Result, StoreError};
+use super::key::Table;
 
 /// Opens every record. A new field keeps it only if the field may be lost, since an older replica
 /// drops what it does not know when it changes a record. Any other change needs a new version.
@@ -26,7 +27,18 @@ pub(super) fn encode_as(version: &[u8], record: &impl Serialize) -> Result<Bytes
 }
 
 pub(super) fn decode<R: DeserializeOwned>(stored: &[u8]) -> Result<R> {
-    let json = stored.strip_prefix(RESUMABLE).map_or_else(|| body(stored), Ok)?;
+    parse(body(stored)?)
+}
+
+/// As [`decode`], for a record of any table. Only tasks have a second version.
+pub(super) fn decode_in<R: DeserializeOwned>(table: Table, stored: &[u8]) -> Result<R> {
+    match stored.strip_prefix(RESUMABLE) {
+        Some(json) if table == Table::Tasks => parse(json),
+        _ => decode(stored),
+    }
+}
+
+fn parse<R: DeserializeOwned>(json: &[u8]) -> Result<R> {
     // One check of the whole is faster than serde_json's check of each string.
     let json = simdutf8::basic::from_utf8(json).map_err(damaged)?;
     serde_json::from_str(json).map_err(damaged)

@@ -16,7 +16,7 @@ use super::backend::Backend;
 use super::engine::{Read, Write};
 use super::epoch::{self, Epoch};
 use super::error::Result;
-use super::format::{RESUMABLE, VERSION, decode, encode, encode_as};
+use super::format::{RESUMABLE, VERSION, decode_in, encode, encode_as};
 use super::key::{Entry, Key, Table};
 use super::large::LargeRecords;
 use super::lease::{Lease, Leases};
@@ -138,7 +138,7 @@ impl Store {
             Some(how) => self.0.backend.run(|it| async move { it.read(key, how).await }).await?,
             None => self.read(key).await?,
         };
-        stored.as_deref().map(decode).transpose()
+        stored.as_deref().map(|stored| decode_in(key.table, stored)).transpose()
     }
 
     /// Stores a new record, or returns false if there is one, even when the table is full.
@@ -191,7 +191,7 @@ impl Store {
         let _turn = self.turn(key).await?;
         while let Some(old) = &self.read(key).await? {
             let (new, output) = {
-                let mut record = decode(old)?;
+                let mut record = decode_in(key.table, old)?;
                 let output = change(&mut record);
                 (&encode_as(&old[..VERSION.len()], &record)?, output)
             };
@@ -210,7 +210,6 @@ impl Store {
 
     /// Some of the records that expire soonest among those that keep `key` from being created: its
     /// owner's with `per_caller`, or else everyone's. Where use renews a record, these are the idlest.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub(crate) async fn soonest_to_expire(
         &self,
         key: Key<'_>,

@@ -251,8 +251,9 @@ async fn expired_records_give_back_their_places(a: Store, b: Store) {
 }
 
 async fn an_unreadable_record_is_an_outage_and_not_an_absence(a: Store, b: Store) {
+    // Tasks have a version 2, and sessions do not.
     let newer = session("ada", "one");
-    a.write(newer, Write::Create(&"v9:7".into(), HOUR), true).await.unwrap();
+    a.write(newer, Write::Create(&"v2:7".into(), HOUR), true).await.unwrap();
     let error = b.get::<u32>(newer, None).await.unwrap_err();
     assert!(error.to_string().contains("unknown format"), "{error}");
     assert!(b.update(newer, |n: &mut u32| *n += 1).await.is_err());
