@@ -23,6 +23,10 @@ impl Address {
         if !start.starts_with("postgres://") && !start.starts_with("postgresql://") {
             return Err(INVALID.into());
         }
+        // The driver would take what follows the first `@` for a host, and a host's name is logged.
+        if start.matches('@').count() > 1 {
+            return Err(INVALID.into());
+        }
         // The driver leaves certificates to us, and does not know libpq's options for them.
         let (mut options, mut roots, mut listener) = (Vec::new(), None, start.to_owned());
         for option in query.split('&').filter(|option| !option.is_empty()) {
@@ -39,6 +43,11 @@ impl Address {
                 }
                 _ => options.push(option),
             }
+        }
+        // Whoever names roots wants the server checked, which it could avoid by offering no TLS.
+        let has = |name| query.split('&').any(|option| option.starts_with(name));
+        if has("sslrootcert=") && !has("sslmode=") {
+            options.push("sslmode=require");
         }
         let parse =
             |start| Self::parse(&format!("{start}?{}", options.join("&")), roots.as_deref());
