@@ -66,6 +66,11 @@ impl Storage {
         Self { table: Table::Results, ..self }
     }
 
+    /// With `share`, the quota for one caller applies even if the owner is anonymous.
+    pub(crate) fn with_share(self, share: bool) -> Self {
+        Self { share: self.share || share, ..self }
+    }
+
     /// The values of this caller, which no other caller can see. All anonymous callers are one
     /// caller, and so share their values.
     #[must_use]

@@ -100,6 +100,18 @@ async fn a_result_that_cannot_be_kept_says_so_and_holds_no_room() {
 }
 
 #[tokio::test]
+async fn anonymous_callers_together_have_one_callers_share_of_the_kept_results() {
+    let server = builder().tool(big()).limits(Limits::default().results(4, 2)).build().unwrap();
+    let host = Cell { wire: Wire::Http, ..CELL }.host(&server).await;
+    for (caller, is_kept) in
+        [(Caller::anonymous(), true), (Caller::anonymous(), false), (admin(), true)]
+    {
+        let reply = host.connect_as(caller).await.call("big", json!({})).await;
+        assert_eq!(next_page(reply.result()).is_some(), is_kept);
+    }
+}
+
+#[tokio::test]
 async fn middleware_and_other_tools_get_the_whole_result() {
     let measure = async |cx: Context| -> Result<String> {
         Ok(cx.call("big", ()).await?.text().len().to_string())

@@ -104,6 +104,7 @@ impl Invocation {
             page_count: pages.len(),
         };
         let storage = services.storage().for_caller(&origin.caller).for_results();
+        let storage = storage.with_share(origin.environment.tells_callers_apart);
         let kept = stored::keep(&storage, &summary, (pages, limit), lifetime).await;
         kept.inspect_err(|error| tracing::warn!(%error, "could not keep the rest of a cut result"))
             .ok()
