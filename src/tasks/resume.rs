@@ -184,6 +184,21 @@ impl Host {
         Ok((entries, now))
     }
 
+    /// A handler may trust a caller on stdio as the user of its machine. So a call that came over
+    /// HTTP still says so, whatever process resumes it.
+    fn environment_for(&self, is_remote: bool) -> Arc<Environment> {
+        let own = &self.environment;
+        if !is_remote || own.transport == Transport::Http {
+            return Arc::clone(own);
+        }
+        Arc::new(Environment {
+            services: Arc::clone(&own.services),
+            lifecycle: Arc::clone(&own.lifecycle),
+            transport: Transport::Http,
+            tells_callers_apart: own.tells_callers_apart,
+        })
+    }
+
     /// Makes the call again from its log, and judges its guard.
     async fn rebuild(
         &self,
@@ -214,7 +229,7 @@ impl Host {
         let (start, checkpoint) =
             start.zip(checkpoint).ok_or_else(|| unusable("it has no start"))?;
         let (
-            Start { caller: rights, revision, arguments, meta },
+            Start { caller: rights, is_remote, revision, arguments, meta },
             Checkpoint { state, open_keys, used_keys },
         ) = (*start, checkpoint);
         let parse = |json: String| {
@@ -229,7 +244,7 @@ impl Host {
         })?;
         let stage = TaskStage::running();
         let origin = Origin {
-            environment: Arc::clone(&self.environment),
+            environment: self.environment_for(is_remote),
             outbox: Outbox::new(services.limits.stream_buffer, self.environment.account(&caller)),
             caller,
             revision: Revision::named(&revision)

@@ -4,7 +4,8 @@ use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use futures_util::future::{BoxFuture, OptionFuture};
+use futures_util::FutureExt;
+use futures_util::future::{AbortHandle, Abortable, BoxFuture, OptionFuture};
 use serde_json::value::RawValue;
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 use tracing::Instrument;
@@ -73,14 +74,22 @@ impl Task {
         let (lifecycle, expires) = (Arc::clone(&origin.environment.lifecycle), record.expires());
         let span = span::of_task(&record.tool, origin.meta.as_ref().map(Fragment::node));
         let measurement = origin.services().meter.start(|| TaskOf(record.tool.clone()));
+        let (abort, registration) = AbortHandle::new_pair();
         let run = async move {
-            self.run(work, &mailbox, expires).await;
+            let has_ended = self.run(work, &mailbox, expires).await;
             drop(lease);
+            if !has_ended {
+                // A measurement that is aborted records nothing, so the task counts only where it ends.
+                abort.abort();
+                std::future::pending().await
+            }
         };
-        lifecycle.spawn(measurement.of(Box::pin(run.instrument(span))));
+        let measured = measurement.of(Box::pin(run.instrument(span)));
+        lifecycle.spawn(Abortable::new(measured, registration).map(drop));
     }
 
-    async fn run(&self, mut work: Work, mailbox: &Mailbox, expires: Timestamp) {
+    /// Returns false if the task has only left this process.
+    async fn run(&self, mut work: Work, mailbox: &Mailbox, expires: Timestamp) -> bool {
         let (origin, limits) = (&self.flow.origin, &self.flow.origin.services().limits);
         let mut exit = self.exit(&mut work, mailbox, expires).await;
         if let (Exit::ShuttingDown, Some(journal)) = (&exit, self.journal()) {
@@ -104,8 +113,10 @@ impl Task {
                 }
                 drop(work);
                 self.hand_over().await;
+                return false;
             }
         }
+        true
     }
 
     async fn exit(&self, work: &mut Work, mailbox: &Mailbox, expires: Timestamp) -> Exit {

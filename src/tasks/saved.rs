@@ -25,6 +25,9 @@ pub(super) enum Saved {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Start {
     pub(super) caller: Rights,
+    /// Whether the call came over HTTP.
+    #[serde(default)]
+    pub(super) is_remote: bool,
     pub(super) revision: String,
     /// As JSON text.
     pub(super) arguments: Option<String>,

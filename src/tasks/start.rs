@@ -10,7 +10,7 @@ use super::runner::Task;
 use super::saved::{Checkpoint, Rights, Saved, Start};
 use super::stage::TaskStage;
 use crate::error::{Error, Result};
-use crate::invoke::Invocation;
+use crate::invoke::{Invocation, Transport};
 use crate::protocol::reply::Reply;
 use crate::protocol::results::Ending;
 use crate::store::{Table, random};
@@ -84,6 +84,7 @@ async fn create_resumable(
     let text = |json: &Fragment| json.node().raw().to_owned();
     let start = Start {
         caller: Rights::of(&origin.caller),
+        is_remote: origin.environment.transport == Transport::Http,
         revision: origin.revision.as_str().to_owned(),
         arguments: arguments.as_ref().map(text),
         meta: origin.meta.as_ref().map(text),

@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use mortise_mcp::auth::require_permission;
-use mortise_mcp::{Context, Error, Limits, Result, Server, ServerBuilder, Tool};
+use mortise_mcp::{Context, Error, Limits, Result, Server, ServerBuilder, Tool, Transport};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::replicas::fleet::{KEY, OUTCOME_UNKNOWN, Replica, patient, yes};
 use crate::replicas::redis_server::RedisServer;
-use crate::support::{Client, eventually};
+use crate::support::{Client, Host, eventually};
 
 /// What the handlers of all replicas act on.
 #[derive(Default)]
@@ -271,6 +271,50 @@ async fn the_guard_is_judged_again_on_resuming() {
     let task = settled(&site.replica().await, &id).await;
     assert!(task["statusMessage"].as_str().unwrap().contains("may no longer use"), "{task}");
     site.has_begun(&[1, 2, 3]).await;
+}
+
+#[cfg(feature = "metrics")]
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn a_task_that_waits_for_an_answer_is_counted_only_when_it_ends() {
+    let site = Site::new();
+    let replica = site.replica().await;
+    let metrics = replica.server.metrics();
+    let ended = async || {
+        eventually("no lease", async || {
+            site.redis.query::<Vec<String>>(&["KEYS", "*leases*"]).is_empty()
+        })
+        .await;
+        let text = metrics.render().await;
+        let count = text.lines().find(|it| it.starts_with("mortise_task_duration_seconds_count"));
+        count.map(|line| line.rsplit(' ').next().unwrap().to_owned())
+    };
+    let id = start(&replica, json!({"steps": 0, "confirm": true})).await;
+    assert_eq!(settled(&replica, &id).await["status"], "input_required");
+    assert_eq!(ended().await, None);
+
+    let answer = json!({"taskId": id, "inputResponses": {"confirm": yes()}});
+    replica.task_client("ada").request("tasks/update", answer).await.result();
+    result(&replica, &id).await;
+    assert_eq!(ended().await.as_deref(), Some("1"));
+}
+
+/// A handler may trust a caller on stdio, who is the user of its own machine.
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn a_task_from_http_does_not_pass_for_a_local_one_when_a_stdio_process_resumes_it() {
+    let site = Site::new();
+    let id = site.orphan().await;
+    let seen = Arc::new(Mutex::new(None));
+    let noted = Arc::clone(&seen);
+    let note = async move |cx: Context<Arc<Work>>| {
+        *noted.lock() = Some(cx.transport());
+        "done"
+    };
+    let server = site.bare().tool(Tool::new("count", note).resumable()).build().unwrap();
+    let _local = Host::stdio(&server).connect().await;
+    eventually(&format!("task {id} to resume"), async || seen.lock().is_some()).await;
+    assert_eq!(*seen.lock(), Some(Transport::Http));
 }
 
 #[tokio::test]
