@@ -12,7 +12,7 @@ use super::origin::Origin;
 use super::tool_info::ToolInfo;
 use crate::ask::{Flow, Scope};
 use crate::content::ToolResult;
-use crate::error::{Error, Kind as ErrorKind, Result};
+use crate::error::{Error, Kind as ErrorKind, Result, code};
 use crate::primitive::handler::Product;
 use crate::primitive::{Kind, Purpose};
 use crate::protocol::results::CallResult;
@@ -40,6 +40,13 @@ impl Toolbox for Core {
                 ErrorKind::NotFound => error.shown_as(Error::missing(
                     "This needs another tool, which does not exist or which you may not use.",
                 )),
+                // The issues are about arguments that the calling tool may not have.
+                ErrorKind::Protocol { code: code::INVALID_PARAMS, message, data: Some(data) }
+                    if data.get("issues").is_some() =>
+                {
+                    Error::invalid_params(format!("{message} (in a call of the tool {tool:?})"))
+                        .with_data(data.clone())
+                }
                 _ => self.services.publicize(error),
             })
         })
@@ -89,8 +96,8 @@ async fn call(
 ) -> Result<ToolResult> {
     let (flow, origin) = (&from.flow, from.flow.personal_origin());
     let mut scope = Scope::new(flow, from.scope.as_deref(), tool, arguments.clone())?;
-    let granted =
-        core.find(&origin.caller, Kind::Tool, tool).await?.ok_or_else(Error::not_found)?;
+    let missing = || Error::not_found().with_source(format!("{tool:?} is unknown or hidden"));
+    let granted = core.find(&origin.caller, Kind::Tool, tool).await?.ok_or_else(missing)?;
     flow.note_called(tool);
     let mut unfinished = Unfinished(flow, Some(Arc::clone(&scope)));
     let mut invocation = Invocation::new(core, Arc::clone(flow), granted, tool, Some(arguments))?;

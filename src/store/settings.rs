@@ -17,7 +17,13 @@ impl StoreSettings {
     pub(crate) fn open(self, server: &str, limits: &Limits) -> Result<Store, String> {
         let Some(url) = self.url else { return Ok(Store::new(Backend::memory(limits))) };
         let prefix = self.prefix.unwrap_or_else(|| format!("mortise:{server}"));
-        match if url.trim().starts_with("postgres") { "postgres" } else { "redis" } {
+        // `valkey` and `unix` are the Redis client's other names for its schemes.
+        let engine = match url.trim().to_ascii_lowercase() {
+            url if url.starts_with("postgres") => "postgres",
+            url if ["redis", "valkey", "unix"].iter().any(|it| url.starts_with(it)) => "redis",
+            _ => return Err("the store's URL must start with redis:// or postgres://".into()),
+        };
+        match engine {
             #[cfg(feature = "postgres")]
             "postgres" => {
                 let driver = super::engines::postgres::PostgresDriver::new(&url, &prefix, limits)?;
@@ -29,8 +35,7 @@ impl StoreSettings {
                 Ok(Store::new(Backend::remote(driver, limits)))
             }
             feature => Err(format!(
-                "this program was built without the feature for that store: enable `{feature}`, \
-                 or check how the URL starts"
+                "this program was built without the feature for that store: enable `{feature}`"
             )),
         }
     }

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 use crate::growing::{Confirm, Number, admin, double, guest, names, yes};
-use crate::support::{Cell, LEGACY, MODERN, Wire, eventually, everywhere, in_revisions};
+use crate::support::{Cell, LEGACY, Logs, MODERN, Wire, eventually, everywhere, in_revisions};
 
 /// The sum of all that was paid.
 type Paid = Arc<AtomicU32>;
@@ -63,9 +63,22 @@ async fn a_called_tool_is_guarded_and_validated_as_if_the_client_had_called_it()
 
         let doubled = |n| bob.call("forward", json!({"tool": "double", "arguments": {"n": n}}));
         assert_eq!(doubled(2).await.result()["structuredContent"], json!({"n": 4}));
-        assert_eq!(doubled(101).await.error()["data"]["issues"][0]["path"], json!(["n"]));
+        let error = doubled(101).await.error().clone();
+        assert_eq!(error["data"]["issues"][0]["path"], json!(["n"]));
+        assert!(
+            error["message"].as_str().unwrap().ends_with(r#"of the tool "double")"#),
+            "{error}"
+        );
     })
     .await;
+}
+
+#[tokio::test]
+async fn the_log_names_a_called_tool_that_does_not_exist() {
+    let logs = Logs::capture();
+    let client = Cell { wire: Wire::Stdio, revision: MODERN }.connect(&server()).await;
+    client.call("forward", json!({"tool": "doubel"})).await;
+    logs.expect("doubel").await;
 }
 
 #[tokio::test]

@@ -8,7 +8,8 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use crate::Caller;
 use crate::auth::BearerTokens;
 
-const SHAPE: &str = r#"a map from token to {"subject": "…", "scopes": […], "permissions": […]}"#;
+const SHAPE: &str = "a map from token to an object with a `subject`, and no other fields than \
+    `scopes`, `roles`, `permissions` and `tenant`,";
 
 const LARGEST_FILE: u64 = 64 * 1024 * 1024;
 
