@@ -34,7 +34,7 @@ pub struct Api {
     pub(crate) has_scope_guards: bool,
     pub(crate) has_output_schemas: bool,
     pub(crate) timeout: Duration,
-    pub(crate) reply_size: usize,
+    pub(crate) response_size: usize,
 }
 
 impl Api {
@@ -54,7 +54,7 @@ impl Api {
             has_scope_guards: false,
             has_output_schemas: false,
             timeout: Duration::from_secs(30),
-            reply_size: 16 * 1024 * 1024,
+            response_size: 16 * 1024 * 1024,
         }
     }
 
@@ -155,8 +155,13 @@ impl Api {
     }
 
     /// The most bytes that are read of one reply. Default: 16 MiB.
-    pub fn reply_size(self, bytes: usize) -> Self {
-        Self { reply_size: bytes, ..self }
+    pub fn response_size(self, bytes: usize) -> Self {
+        Self { response_size: bytes, ..self }
+    }
+
+    /// Whether requests to the base URL may carry a credential.
+    pub(crate) fn has_secrets(&self) -> bool {
+        !self.headers.is_empty() || !self.credentials.is_empty() || self.upstream.is_some()
     }
 }
 

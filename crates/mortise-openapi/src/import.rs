@@ -45,6 +45,10 @@ impl Api {
         unreadable.into_iter().for_each(|(path, cause)| import.leave_out(path, cause));
 
         let selected = self.select(&operations, &mut import)?;
+        if !self.has_secrets() {
+            let asked = selected.iter().find_map(|it| security::required(&resolver, it.0));
+            import.lacking_scheme = asked.map(quoted);
+        }
         let schema_size = LARGEST.min(SHARED / selected.len().max(1));
         let mut unused: BTreeSet<_> =
             selected.iter().flat_map(|it| it.1.supplied.keys().cloned()).collect();

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
+use bytesize::ByteSize;
 use mortise_mcp::{Cli, Result, Server};
 use mortise_openapi::{Api, Description, Writes};
 use mortise_upstream::{Grant, OAuthClient, Secret};
@@ -66,17 +67,17 @@ struct Flags {
     scopes_as_guards: bool,
     /// Give tools the output schemas of the description, and enforce them
     output_schemas: bool,
-    /// How long a call may wait for the API [default: 30]
-    #[schemars(title = "SECONDS", range(min = 1, max = 3600))]
-    api_timeout: Option<u64>,
-    /// The most that is read of one reply from the API [default: 16777216]
-    #[schemars(title = "BYTES", range(min = 1))]
-    api_reply_size: Option<usize>,
+    /// How long a call may wait for the API [default: 30s]
+    #[schemars(title = "TIME")]
+    api_timeout: Option<String>,
+    /// The most that is read of one reply from the API [default: 16MiB]
+    #[schemars(title = "SIZE")]
+    api_response_size: Option<String>,
     /// List a tool that searches the operations and two that call them, instead of every operation
     search: bool,
     /// Cut larger results, and keep their rest to be read in pages. 0 cuts nothing [default: 32000]
-    #[schemars(title = "BYTES")]
-    result_size: Option<usize>,
+    #[schemars(title = "SIZE")]
+    result_size: Option<String>,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -109,7 +110,8 @@ async fn server(cli: &Cli<Flags>) -> Result<Server> {
     if flags.search {
         builder = builder.search();
     }
-    if let size @ 1.. = flags.result_size.unwrap_or(RESULT_SIZE) {
+    let result_size = flags.result_size.as_ref().map(|text| size("--result-size", text));
+    if let size @ 1.. = result_size.transpose()?.unwrap_or(RESULT_SIZE) {
         builder = builder.result_size(size);
     }
     let api = with_credentials(
@@ -129,8 +131,14 @@ fn with_choices(mut api: Api, flags: &Flags) -> Result<Api> {
     api = flags.base_url.iter().fold(api, Api::base_url);
     api = flags.include.iter().fold(api, Api::include);
     api = flags.exclude.iter().fold(api, Api::exclude);
-    api = flags.api_timeout.map(std::time::Duration::from_secs).into_iter().fold(api, Api::timeout);
-    api = flags.api_reply_size.into_iter().fold(api, Api::reply_size);
+    if let Some(text) = &flags.api_timeout {
+        let time = humantime::parse_duration(text).ok().filter(|it| !it.is_zero());
+        let mistake = || format!("--api-timeout: {text:?} is not a time such as 500ms or 30s");
+        api = api.timeout(time.ok_or_else(mistake)?);
+    }
+    if let Some(text) = &flags.api_response_size {
+        api = api.response_size(size("--api-response-size", text)?);
+    }
     for pair in &flags.server_variable {
         let (name, value) = pair.split_once('=').ok_or("--server-variable takes NAME=VALUE")?;
         api = api.server_variable(name, value);
@@ -179,6 +187,11 @@ fn with_credentials(mut api: Api, flags: &Flags, issuer: Option<&str>) -> Result
         let builder = grant.into_iter().fold(builder, |it, grant| it.grant(grant));
         if allows_http { builder.allow_http() } else { builder }
     }))
+}
+
+fn size(flag: &str, text: &str) -> Result<usize> {
+    let bytes = text.parse::<ByteSize>().ok().and_then(|it| it.as_u64().try_into().ok());
+    Ok(bytes.ok_or_else(|| format!("{flag}: {text:?} is not a size such as 32000 or 8MiB"))?)
 }
 
 /// The name in `NAME=VARIABLE`, and the value of the variable. A mistake repeats only what could be

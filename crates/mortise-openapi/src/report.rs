@@ -20,12 +20,14 @@ pub struct Import {
     pub(crate) writes_left_out: usize,
     /// The patterns of `include` and `exclude` that no operation fits.
     pub(crate) idle_patterns: Vec<String>,
+    /// A security scheme that an operation asks for, in backticks, if no credential was given.
+    pub(crate) lacking_scheme: Option<String>,
 }
 
 impl Import {
     pub(crate) fn new(upstream: Upstream) -> Self {
-        let (group, names, left_out, idle_patterns) = Default::default();
-        Self { group, upstream, names, left_out, writes_left_out: 0, idle_patterns }
+        let (group, names, left_out, idle_patterns, lacking_scheme) = Default::default();
+        Self { group, upstream, names, left_out, writes_left_out: 0, idle_patterns, lacking_scheme }
     }
 
     /// The tools, as a group that fits a server with any dependencies.
@@ -66,6 +68,9 @@ impl fmt::Display for Import {
         if self.writes_left_out > 0 {
             let operations = counted(self.writes_left_out, "operation");
             write!(f, " Left out {operations} because writes are off.")?;
+        }
+        if let Some(scheme) = &self.lacking_scheme {
+            write!(f, "\nThe API asks for a credential for {scheme}, and none was given.")?;
         }
         for pattern in &self.idle_patterns {
             write!(f, "\nNo operation has a name, tag or path that fits `{}`.", visible(pattern))?;

@@ -30,9 +30,7 @@ pub(crate) struct Senders<'a> {
 
 impl<'a> Senders<'a> {
     pub(crate) fn new(api: &'a Api, base: &'a Url, schemes: &Schemes<'_>) -> Result<Self, String> {
-        let has_secrets =
-            !api.headers.is_empty() || !api.credentials.is_empty() || api.upstream.is_some();
-        if has_secrets && api.base_url.is_none() && api.description.remote_url().is_some() {
+        if api.has_secrets() && api.base_url.is_none() && api.description.remote_url().is_some() {
             return Err(format!(
                 "a description from a URL may not choose where credentials go; if the API is at \
                  {}, give that as the base URL",
@@ -102,7 +100,7 @@ impl<'a> Senders<'a> {
 }
 
 fn limited(api: &Api, name: &str, url: &str) -> UpstreamBuilder {
-    Upstream::builder(name, url).timeout(api.timeout).response_size(api.reply_size)
+    Upstream::builder(name, url).timeout(api.timeout).response_size(api.response_size)
 }
 
 /// Cookies share one header, so they are only collected here.

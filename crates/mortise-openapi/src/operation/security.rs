@@ -51,6 +51,12 @@ fn alternatives<'a>(
     listed.items().take(MOST).map(|it| it.entries().take(MOST).collect()).collect()
 }
 
+/// The first scheme that an operation asks for, unless it also lets in those who have none.
+pub(crate) fn required<'a>(resolver: &Resolver<'a>, operation: &Operation<'a>) -> Option<&'a str> {
+    let all = alternatives(resolver, operation);
+    Some(all.first()?.first()?.0).filter(|_| !all.iter().any(Vec::is_empty))
+}
+
 /// The sets of OAuth scopes of which a caller needs one. Empty if the operation asks for none.
 pub(crate) fn scopes<'a>(
     resolver: &Resolver<'a>,

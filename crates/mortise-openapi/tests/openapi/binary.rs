@@ -72,6 +72,15 @@ async fn with_no_command_it_serves_stdio_and_sends_the_header_from_the_environme
 }
 
 #[tokio::test]
+async fn a_size_and_a_time_are_written_with_their_units() {
+    let mock = Mock::answering(|_| "a".repeat(2_000).into_response()).await;
+    let limits = ["--api-timeout", "1m", "--api-response-size", "1KiB", "--result-size", "32KiB"];
+    let call = ["--base-url", &mock.url, "call", "pets_get", "id=7"];
+    let (_, output, error) = run(&[&limits[..], &call].concat()).await;
+    assert_has(output + &error, "over 1024 bytes");
+}
+
+#[tokio::test]
 async fn a_mistake_names_its_flag_and_repeats_no_secret() {
     for (arguments, cause) in [
         (&["--header-env", "X-Key=UNSET_KEY"][..], "set the environment variable UNSET_KEY"),
@@ -80,6 +89,8 @@ async fn a_mistake_names_its_flag_and_repeats_no_secret() {
         (&["--base-url", "https://ada:hush@127.0.0.1"], "bad base URL"),
         (&["--exchange-as", "me"], "--exchange-as needs --http and --issuer"),
         (&["--writes", "maybe"], "writes"),
+        (&["--api-timeout", "5"], "--api-timeout: \"5\" is not a time"),
+        (&["--result-size", "much"], "--result-size: \"much\" is not a size"),
     ] {
         let (status, _, error) = run(&[arguments, &["list"]].concat()).await;
         assert_has(&error, cause);

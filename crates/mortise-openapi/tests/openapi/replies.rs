@@ -127,7 +127,7 @@ async fn only_a_read_is_retried_and_only_twice() {
 #[tokio::test]
 async fn a_reply_past_the_size_limit_is_an_error() {
     let mock = Mock::answering(|_| "x".repeat(2000).into_response()).await;
-    let reply = client(&mock.api(&paged("get")).reply_size(1000)).call("op", ()).await;
+    let reply = client(&mock.api(&paged("get")).response_size(1000)).call("op", ()).await;
     assert_has(reply.error().unwrap(), "over 1000 bytes");
 }
 

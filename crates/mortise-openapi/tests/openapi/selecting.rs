@@ -33,10 +33,17 @@ fn only_reads_are_exposed_until_the_author_chooses() {
     let api =
         Api::new(Description::parse(shop().to_string()).unwrap()).base_url("http://127.0.0.1:1");
     assert_eq!(
-        api.import().unwrap().to_string(),
+        api.clone().credential("key", "k").import().unwrap().to_string(),
         "Imported 2 tools. Left out 1 operation because writes are off."
     );
     assert_eq!(names(api.clone().edit("orders/add", Edit::new().writes(Writes::Confirm))).len(), 3);
+}
+
+#[test]
+fn the_report_says_when_a_credential_is_needed_and_none_was_given() {
+    let report = |pattern| api(&shop()).include(pattern).import().unwrap().to_string();
+    assert_has(report("sales"), "asks for a credential for `login`, and none was given");
+    assert_eq!(report("health"), "Imported 1 tool.");
 }
 
 #[test]
