@@ -5,16 +5,23 @@ use std::fmt;
 use url::{Host, Url};
 
 /// Every mistake that was found in an upstream's settings. It never quotes a secret.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct SetupError {
     pub(crate) upstream: String,
     pub(crate) mistakes: Mistakes,
 }
 
+impl SetupError {
+    /// One line for each mistake.
+    pub fn mistakes(&self) -> impl Iterator<Item = &str> {
+        self.mistakes.0.iter().map(String::as_str)
+    }
+}
+
 impl fmt::Display for SetupError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the settings of the upstream {:?} are wrong:", self.upstream)?;
-        self.mistakes.0.iter().try_for_each(|mistake| write!(f, "\n  - {mistake}"))
+        self.mistakes().try_for_each(|mistake| write!(f, "\n  - {mistake}"))
     }
 }
 
@@ -28,7 +35,7 @@ impl fmt::Debug for SetupError {
 impl std::error::Error for SetupError {}
 
 /// Collects mistakes, so that an author learns of them all at once.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Mistakes(Vec<String>);
 
 impl Mistakes {

@@ -59,6 +59,13 @@ async fn the_records_of_version_1_open() {
     );
     let cookie = opened.headers()["set-cookie"].to_str().unwrap();
     assert!(cookie.starts_with("__Host-") && cookie.ends_with("; Secure"), "{cookie}");
+
+    let storage = replica.server.storage();
+    let earlier =
+        "upstream/forge/4nmTeMwdoE45i8Py/link/x6chxxvsfUSSJlPZ1D46tJB7TQvApKzojXInANVS4kk";
+    assert!(storage.get::<Value>(earlier).await.unwrap().is_some());
+    replica.user("bob").call("disconnect", json!({})).await.text();
+    assert_eq!(storage.get::<Value>(earlier).await.unwrap(), None);
 }
 
 #[tokio::test]
