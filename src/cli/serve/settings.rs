@@ -112,7 +112,7 @@ fn without_links(comment: &str) -> String {
     let mut parts = comment.split("](");
     let first = parts.next().unwrap_or_default();
     let rest = parts.map(|part| part.split_once(')').map_or(part, |(_, after)| after));
-    [first].into_iter().chain(rest).collect::<String>().replace("[`", "`")
+    [first].into_iter().chain(rest).collect::<String>().replace('[', "")
 }
 
 /// The flags. `long` gives a setting's flag its name, which the author's own flags may have taken.
