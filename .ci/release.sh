@@ -13,7 +13,8 @@ each_release() {
             continue
         fi
         mkdir "$SCRATCH/release-$version"
-        git -C "$ROOT" archive "$commit" | tar -x -C "$SCRATCH/release-$version"
+        # With their old times, Cargo could take these files for another release's.
+        git -C "$ROOT" archive "$commit" | tar -x -m -C "$SCRATCH/release-$version"
         "$1" "$version" "$SCRATCH/release-$version"
     done 3<"$ROOT/.ci/release"
 }
