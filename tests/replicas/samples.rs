@@ -55,6 +55,26 @@ async fn sealed_state_finds_its_stored_once_record() {
     assert_eq!(fleet.deployments(), 0);
 }
 
+/// The sample has each kind of failure, as it stands in a flow's record in place of a result.
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn a_stored_once_fails_as_it_did_the_first_time() {
+    let fleet = restored().await;
+    let [client, ..] = fleet.clients("ada", MODERN).await;
+    let (key, record) = RECORDS.lines().next().unwrap().split_once(' ').unwrap();
+    let (state, answers) = (STATES.lines().next(), json!({"confirm": yes()}));
+    let resend = json!({"name": "deploy", "requestState": state, "inputResponses": answers});
+    let mut failures = include_str!("../samples/failed-once-v1.txt").lines();
+    for expected in
+        ["The tool failed", "Out of stock.", "Tool not found", "No such order.", r#"{"limit":3}"#]
+    {
+        let failed = record.replace(r#"{"done":"deployment 1"}"#, failures.next().unwrap());
+        fleet.redis.query::<()>(&["SET", key, &failed]);
+        let reply = send(&client, &resend).await;
+        assert!(reply.raw.contains(expected), "{}", reply.raw);
+    }
+}
+
 #[tokio::test]
 #[ignore = "needs redis-server"]
 async fn stored_tasks_are_read_in_every_status() {
