@@ -1,7 +1,8 @@
 //! One tool over stdio, for `bench/run footprint`.
 
 use rmcp::handler::server::wrapper::{Json, Parameters};
-use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
+use rmcp::{ServerHandler, ServiceExt};
+use rmcp_macros::{tool, tool_handler, tool_router};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
