@@ -1,5 +1,7 @@
 //! Questions and answers, as authors write and read them.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -148,7 +150,7 @@ pub struct InputRequest(Request);
 #[derive(Clone, Debug)]
 enum Request {
     /// The message and the form's schema, or the reason why the type cannot be shown as a form.
-    Form(String, Result<Value, String>),
+    Form(String, Result<Arc<str>, String>),
     Url(String, String),
     Sampling(Sampling),
     Roots,
@@ -162,7 +164,7 @@ impl InputRequest {
 
     /// Shows the user a form whose schema is only known at run time. It is sent as it is.
     pub fn form_with_schema(message: impl Into<String>, schema: Value) -> Self {
-        Self(Request::Form(message.into(), Ok(schema)))
+        Self(Request::Form(message.into(), Ok(schema.to_string().into())))
     }
 
     /// Sends the user to a URL, for what must not pass through the client.
@@ -185,9 +187,9 @@ impl InputRequest {
             Request::Form(message, schema) => {
                 Question::form(&message, &schema.map_err(Error::misuse)?, revision)
             }
-            Request::Url(message, url) => Ok(Question::url(&message, &url)),
-            Request::Sampling(it) => Ok(Question::sampling(&it.messages, &it.settings, revision)),
-            Request::Roots => Ok(Question::roots()),
+            Request::Url(message, url) => Question::url(&message, &url),
+            Request::Sampling(it) => Question::sampling(&it.messages, &it.settings, revision),
+            Request::Roots => Question::roots(),
         }
     }
 }

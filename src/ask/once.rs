@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::time::sleep;
 
-use super::flow::{Flow, Undo, lost_track, over};
+use super::flow::{Flow, Inner, Undo, lost_track, over};
 use crate::error::{Error, Kind, Result, code};
 use crate::invoke::services::RETRY_PAUSE;
 use crate::store::clock::Timestamp;
@@ -212,16 +212,22 @@ impl Flow {
     /// Refuses a resend whose answers differ from those that the flow acted on. Otherwise a "no"
     /// sent after a "yes" would skip the `once`, and the handler would report that nothing was done.
     pub(super) async fn refuse_changed_answers(&self) -> Result<()> {
-        let (id, answers) = {
-            let inner = self.lock();
-            (inner.state.id.clone(), inner.state.digests(|_| inner.resendable))
+        let id = {
+            let Inner { state, resendable, .. } = &*self.lock();
+            let has_answers =
+                *resendable && !state.answers.is_empty() || !state.manual.responses.is_empty();
+            if state.id.is_empty() || !has_answers {
+                return Ok(());
+            }
+            state.id.clone()
         };
-        if id.is_empty() || answers.is_empty() {
-            return Ok(());
-        }
+        let answers = || {
+            let inner = self.lock();
+            inner.state.digests(|_| inner.resendable)
+        };
         let key = self.origin.caller.key(Table::Flows, &id);
         match self.origin.services().store.get::<Record>(key, None).await {
-            Ok(Some(record)) if record.contradicts(&answers) => Err(changed_answers()),
+            Ok(Some(record)) if record.contradicts(&answers()) => Err(changed_answers()),
             found => found.map(drop).map_err(Error::from),
         }
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::flow::{Flow, Inner, over};
-use super::state::{Manual, State, fingerprint};
+use super::state::{Manual, State, fingerprint_of};
 use crate::error::{Error, Result};
 use crate::protocol::questions::Questions;
 use crate::protocol::responses::{self, Responses};
@@ -135,7 +135,8 @@ impl Flow {
             state.answers.retain(|key, _| round.answered.contains(key));
             state.steps.retain(|key, _| round.keys.contains(&("step", key.clone())));
         }
-        let asked = questions.iter().map(|(key, question)| (key.clone(), fingerprint(question)));
+        let asked =
+            questions.iter().map(|(key, question)| (key.clone(), fingerprint_of(question.json())));
         state.asked = (!by_hand).then(|| asked.collect());
         if *by_hand {
             let own = own_state.clone();

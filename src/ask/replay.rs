@@ -10,7 +10,7 @@ use serde_json::value::to_raw_value;
 use sha2::{Digest, Sha256};
 
 use super::flow::{Flow, Inner, Undo};
-use super::state::fingerprint;
+use super::state::{fingerprint, fingerprint_of};
 use crate::error::{Error, Result};
 use crate::protocol::questions::Question;
 use crate::wire::json::{Document, Node};
@@ -103,7 +103,8 @@ impl Flow {
     fn response(&self, key: &str, question: &Question) -> Option<Document> {
         let inner = self.lock();
         let answer = inner.state.answers.get(key)?;
-        (answer.question == fingerprint(question)).then(|| Document::of(&answer.response).ok())?
+        (answer.question == fingerprint_of(question.json()))
+            .then(|| Document::of(&answer.response).ok())?
     }
 
     /// Notes that an answer cannot be used. A person who is asked again corrects it. If the same

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::limits::Limits;
 use crate::protocol::responses::Responses;
 use crate::store::clock::Timestamp;
-use crate::wire::json::Document;
+use crate::wire::json::{Document, Node};
 
 /// A new field keeps the version only if it may be lost, since an older replica drops what it does
 /// not know. Any other change needs a new one.
@@ -37,13 +37,17 @@ pub(super) struct State {
     /// The fingerprints of the current round's questions. Absent if the handler itself returned
     /// `InputRequired`.
     pub(super) asked: Option<BTreeMap<String, String>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) answers: BTreeMap<String, Answered>,
     /// The fingerprint of the last answer to each question that could not be used. It may be lost.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) unusable: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) steps: BTreeMap<String, Box<RawValue>>,
     /// The keys of every `once` that has run.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) acted: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Manual::is_empty")]
     pub(super) manual: Manual,
 }
 
@@ -62,6 +66,12 @@ pub(super) struct Manual {
     /// The handler's own state, as JSON.
     pub(super) state: Option<String>,
     pub(super) responses: Responses,
+}
+
+impl Manual {
+    fn is_empty(&self) -> bool {
+        self.round == 0 && self.state.is_none() && self.responses.is_empty()
+    }
 }
 
 impl State {
@@ -125,9 +135,12 @@ impl State {
 
 /// The same for equal JSON, whatever the order of its keys.
 pub(super) fn fingerprint(value: &impl Serialize) -> String {
+    fingerprint_of(Document::of(value).as_ref().ok().map(Document::root))
+}
+
+/// The [`fingerprint`] of JSON that has been parsed already.
+pub(super) fn fingerprint_of<'a>(json: impl Into<Option<Node<'a>>>) -> String {
     let mut hasher = Sha256::new();
-    if let Ok(document) = Document::of(value) {
-        document.root().digest(&mut hasher);
-    }
+    json.into().into_iter().for_each(|json| json.digest(&mut hasher));
     BASE64_URL_SAFE_NO_PAD.encode(&hasher.finalize()[..18])
 }

@@ -1,7 +1,7 @@
 //! The parts of a flow that only URL questions need.
 
 use super::flow::{Flow, Inner};
-use super::state::fingerprint;
+use super::state::fingerprint_of;
 use crate::protocol::questions::{Question, url_completion};
 use crate::wire::json::{Document, Node};
 
@@ -18,9 +18,9 @@ impl Flow {
         let Inner { state, round, .. } = &*self.lock();
         question.is_url()
             && round.keys.contains(&("ask", key.to_owned()))
-            && (round.open.get(key).map(fingerprint))
+            && (round.open.get(key).map(|open| fingerprint_of(open.json())))
                 .or_else(|| Some(state.answers.get(key)?.question.clone()))
-                .is_some_and(|earlier| earlier == fingerprint(question))
+                .is_some_and(|earlier| earlier == fingerprint_of(question.json()))
     }
 
     pub(super) fn has_answers(&self) -> bool {

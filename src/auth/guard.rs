@@ -92,10 +92,29 @@ impl Guard {
                 return Access::Denied(unmet);
             }
         }
-        if !self.scopes.iter().all(|scope| is_granted(caller, scope)) {
-            return Access::LacksScopes;
+        self.check_scopes(caller)
+    }
+
+    /// Whether a requirement may have to wait.
+    pub(crate) fn is_async(&self) -> bool {
+        self.requirements.iter().any(Requirement::is_async)
+    }
+
+    /// As [`check`](Self::check) with no variables, and quicker. An async requirement denies.
+    #[inline]
+    pub(crate) fn check_now(&self, caller: &Caller) -> Access<'_> {
+        match self.requirements.iter().try_for_each(|it| it.judge_now(caller, None)) {
+            Ok(()) => self.check_scopes(caller),
+            Err(unmet) => Access::Denied(unmet),
         }
-        Access::Granted
+    }
+
+    #[inline]
+    fn check_scopes(&self, caller: &Caller) -> Access<'_> {
+        match self.scopes.iter().all(|scope| is_granted(caller, scope)) {
+            true => Access::Granted,
+            false => Access::LacksScopes,
+        }
     }
 }
 

@@ -180,6 +180,10 @@ impl Requirement {
         Self { label: Some(label.into().into()), ..self }
     }
 
+    pub(super) fn is_async(&self) -> bool {
+        self.is_async
+    }
+
     pub(super) fn reads_variables(&self) -> bool {
         self.reads_variables
     }
@@ -197,7 +201,11 @@ impl Requirement {
         }
     }
 
-    fn judge_now(&self, caller: &Caller, variables: Option<&Variables>) -> Judgement<'_> {
+    pub(super) fn judge_now(
+        &self,
+        caller: &Caller,
+        variables: Option<&Variables>,
+    ) -> Judgement<'_> {
         let holds = match &*self.rule {
             Rule::User => caller.subject().is_some(),
             Rule::Anonymous => caller.is_anonymous(),

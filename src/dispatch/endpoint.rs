@@ -29,6 +29,7 @@ pub(crate) struct Mode {
 #[derive(Clone)]
 pub(crate) struct Endpoint(Arc<Inner>);
 
+#[repr(align(128))]
 pub(crate) struct Inner {
     pub(super) core: Arc<Core>,
     pub(super) environment: Arc<Environment>,
@@ -51,8 +52,9 @@ impl Endpoint {
         let Mode { transport, sessions, tells_callers_apart } = mode;
         let (services, lifecycle) = (Arc::clone(&core.services), Arc::default());
         services.store.connect();
+        let budget = Arc::clone(services.budget());
         let environment =
-            Arc::new(Environment { services, lifecycle, transport, tells_callers_apart });
+            Arc::new(Environment { services, budget, lifecycle, transport, tells_callers_apart });
         crate::tasks::watch_for_orphans(core, &environment);
         let is_one_connection = transport != Transport::Http;
         let keeping = match (is_one_connection, sessions) {
@@ -62,6 +64,18 @@ impl Endpoint {
         };
         let sessions = Sessions::new(Arc::clone(&environment), keeping);
         Self(Arc::new(Inner { core: Arc::clone(core), environment, sessions, is_one_connection }))
+    }
+
+    /// The same endpoint, with reference counts of its own for all that a request clones.
+    #[cfg(feature = "http")]
+    pub(crate) fn for_another_thread(&self) -> Self {
+        let budget = self.environment.budget.for_another_thread();
+        Self(Arc::new(Inner {
+            core: self.core.for_another_thread(),
+            environment: Arc::new(Environment { budget, ..Environment::clone(&self.environment) }),
+            sessions: Arc::clone(&self.sessions),
+            is_one_connection: self.is_one_connection,
+        }))
     }
 
     /// Refuses all requests at shutdown, and those over the caller's rate.
@@ -79,7 +93,7 @@ impl Endpoint {
 
     #[inline]
     pub(crate) fn budget(&self) -> &Budget {
-        self.core.services.budget()
+        &self.environment.budget
     }
 
     #[inline]

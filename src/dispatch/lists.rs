@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::invoke::context::Frame;
 use crate::invoke::{Core, Origin};
 use crate::primitive::Kind;
-use crate::primitive::registry::{Registry, Row, Selection};
+use crate::primitive::registry::{Audience, Registry, Row, Selection};
 use crate::protocol::cache::CacheHint;
 use crate::protocol::reply::Reply;
 use crate::protocol::{Revision, content};
@@ -21,9 +21,10 @@ use crate::wire::json::{Node, shorten};
 use crate::wire::write;
 
 #[derive(Default)]
-struct PageBuilder {
+struct PageBuilder<'a> {
     entries: Selection,
     entry_count: usize,
+    last: Option<&'a Row>,
     /// The resources that templates' `list` functions returned.
     links: Vec<Label>,
     /// The shortest cache lifetime among the entries and those templates.
@@ -93,27 +94,65 @@ pub(super) async fn list(
 
 /// Adds the visible candidates, up to a page. A cursor is set only if another visible one follows,
 /// so that it does not show whether hidden ones do.
-async fn fill(core: &Arc<Core>, page: &mut PageBuilder, candidates: &[Row], origin: &Origin) {
-    let mut last: Option<&Row> = None;
-    for run in runs(candidates, core.services.limits.page_size.saturating_add(1)) {
-        if run[0].is_open || core.lists(origin, &run[0].entry, None).await {
-            let room = core.services.limits.page_size - page.entry_count;
-            let taken = &run[..room.min(run.len())];
-            page.entries.push(taken);
-            page.entry_count += taken.len();
-            page.ttl = taken.iter().map(|row| row.ttl).chain(page.ttl).min();
-            last = taken.last().or(last);
-            if taken.len() < run.len() {
-                page.next = last.map(|last| Cursor::After(last.entry.name().to_owned()));
-                return;
+async fn fill<'a>(
+    core: &Arc<Core>,
+    page: &mut PageBuilder<'a>,
+    mut candidates: &'a [Row],
+    origin: &Origin,
+) {
+    loop {
+        candidates = page.add_until_conditional(core, candidates, &origin.caller);
+        let Some((row, rest)) = candidates.split_at_checked(1) else { return };
+        if core.lists(origin, &row[0].entry, None).await && !page.add(core, row) {
+            return;
+        }
+        candidates = rest;
+    }
+}
+
+impl<'a> PageBuilder<'a> {
+    /// The part of [`fill`] that needs no waiting. Returns the candidates that are left to judge.
+    fn add_until_conditional(
+        &mut self,
+        core: &Core,
+        mut candidates: &'a [Row],
+        caller: &Caller,
+    ) -> &'a [Row] {
+        while let Some(first) = candidates.first() {
+            let is_shown = match first.audience {
+                Audience::Everyone => true,
+                Audience::Guarded => core.shows(first.entry.guard.check_now(caller)),
+                Audience::Conditional => break,
+            };
+            let run;
+            (run, candidates) = candidates.split_at(first.run);
+            if is_shown && !self.add(core, run) {
+                return &[];
             }
         }
+        candidates
+    }
+
+    /// Adds rows that follow each other. If they do not all fit, sets the cursor and returns false.
+    #[inline(always)]
+    fn add(&mut self, core: &Core, rows: &'a [Row]) -> bool {
+        let taken = &rows[..rows.len().min(core.services.limits.page_size - self.entry_count)];
+        self.entries.push(taken);
+        self.entry_count += taken.len();
+        if self.ttl != Some(Duration::ZERO) {
+            self.ttl = taken.iter().map(|row| row.ttl).chain(self.ttl).min();
+        }
+        self.last = taken.last().or(self.last);
+        if taken.len() < rows.len() {
+            self.next = self.last.map(|last| Cursor::After(last.entry.name().to_owned()));
+        }
+        taken.len() == rows.len()
     }
 }
 
 async fn fill_from_templates(
     core: &Arc<Core>,
-    page: &mut PageBuilder,
+    page: &mut PageBuilder<'_>,
     registry: &Registry,
     frame: Frame,
     cursor: Option<Cursor>,
@@ -172,12 +211,6 @@ fn open_cursor(core: &Arc<Core>, sealed: &str, caller: &Caller, template: &str) 
 
 fn binding(core: &Arc<Core>, caller: &Caller, template: &str) -> Vec<u8> {
     write::to_vec(&("cursor", &core.services.name, caller.identity().to_string(), template))
-}
-
-/// Splits the rows into runs that need at most one access check. A run is one restricted row, or up
-/// to `longest` rows that everyone may see.
-fn runs(rows: &[Row], longest: usize) -> impl Iterator<Item = &[Row]> + Send {
-    rows.chunks(longest).flat_map(|rows| rows.chunk_by(|a, b| a.is_open && b.is_open))
 }
 
 /// Some clients send an empty cursor for the first page.

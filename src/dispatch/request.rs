@@ -5,6 +5,7 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::Poll;
 
+use futures_util::future::BoxFuture;
 use tracing::{Instrument, Span};
 
 use super::endpoint::Endpoint;
@@ -92,6 +93,8 @@ impl Endpoint {
         let busy = self.is_one_connection.then(|| self.environment.lifecycle.busy());
         let outer = Arc::clone(&outbox);
         let measurement = self.core.services.meter.start(|| KnownNames::of(&request, &self.core));
+        // The future is large. Allocating its place first lets the compiler build it there.
+        let place = Box::new_uninit();
         let work = async move {
             let _busy = busy;
             let answer = pin!(contain(endpoint.route(&request, &peer, era, session, &outbox)));
@@ -106,10 +109,15 @@ impl Endpoint {
                 Err(refusal) => Step::Reply(refusal.reply_in(era, request.id().raw())),
             }
         };
-        Exchange::new(outer, measurement.of(Box::pin(work.instrument(span))))
+        let work = Box::into_pin(Box::write(place, work));
+        let mut work: BoxFuture<'static, Step> = work;
+        if !span.is_none() {
+            work = Box::pin(work.instrument(span));
+        }
+        Exchange::new(outer, measurement.of(work))
     }
 
-    /// Counts a request as in flight once it first has to wait, and ends it if it is cancelled.
+    /// Counts a request as in flight once it first has to wait.
     async fn supervise(
         &self,
         mut answer: Pin<&mut impl Future<Output = Result<Step, Refusal>>>,
@@ -127,6 +135,18 @@ impl Endpoint {
         }
         let _in_flight = (calls.enter(outbox.account.owner()), lifecycle.busy());
         footprint.wait(&outbox.account, peer.bytes_held());
+        // Boxed, so that it takes no room in a request that never waits.
+        Box::pin(self.wait(answer, outbox, request)).await
+    }
+
+    /// Waits for the answer. If the request is cancelled first, its handler gets time to clean up.
+    async fn wait(
+        &self,
+        mut answer: Pin<&mut impl Future<Output = Result<Step, Refusal>>>,
+        outbox: &Outbox,
+        request: &Request,
+    ) -> Result<Step, Refusal> {
+        let lifecycle = &self.environment.lifecycle;
         tokio::select! {
             biased;
             () = outbox.cancelled() => {

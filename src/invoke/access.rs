@@ -96,7 +96,13 @@ impl Core {
         guard: &Guard,
         variables: Option<&Variables>,
     ) -> bool {
-        match guard.check(caller, variables).await {
+        self.shows(guard.check(caller, variables).await)
+    }
+
+    /// Whether a caller with this access to a primitive may know of it.
+    #[inline]
+    pub(crate) fn shows(&self, access: Access<'_>) -> bool {
+        match access {
             Access::Granted => true,
             Access::LacksScopes => self.settings.step_up,
             Access::Denied(_) => false,

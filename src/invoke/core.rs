@@ -1,5 +1,6 @@
 //! A built server: its settings, its services and its primitives.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
@@ -36,7 +37,24 @@ pub(crate) struct Settings {
     pub(crate) traces_payloads: bool,
 }
 
+/// A handle to a built server.
+#[repr(align(128))]
 pub(crate) struct Core {
+    parts: Arc<Parts>,
+    /// The handle that this one was made from. Weak references are to that one.
+    _original: Option<Arc<Core>>,
+}
+
+impl Deref for Core {
+    type Target = Parts;
+
+    #[inline]
+    fn deref(&self) -> &Parts {
+        &self.parts
+    }
+}
+
+pub(crate) struct Parts {
     pub(crate) settings: Settings,
     pub(crate) services: Arc<Services>,
     pub(crate) registry: ArcSwap<Registry>,
@@ -59,7 +77,7 @@ impl Core {
             out.field("version", &settings.version);
         });
         let (quotas, registry) = (Quotas::new(&services.limits).into(), ArcSwap::new(registry));
-        Arc::new(Self {
+        let parts = Arc::new(Parts {
             settings,
             services: Arc::new(services),
             registry,
@@ -67,7 +85,14 @@ impl Core {
             quotas,
             retired: RetiredGuards::default(),
             stamp,
-        })
+        });
+        Arc::new(Self { parts, _original: None })
+    }
+
+    /// The same server, with a reference count of its own.
+    #[cfg(feature = "http")]
+    pub(crate) fn for_another_thread(self: &Arc<Self>) -> Arc<Self> {
+        Arc::new(Self { parts: Arc::clone(&self.parts), _original: Some(Arc::clone(self)) })
     }
 
     pub(crate) fn ending(&self, revision: Revision) -> Ending<'_> {

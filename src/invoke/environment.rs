@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::lifecycle::Lifecycle;
 use super::services::Services;
 use crate::caller::{Caller, Identity};
-use crate::limits::budget::Account;
+use crate::limits::budget::{Account, Budget};
 
 /// How a request arrived.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,10 +19,14 @@ pub enum Transport {
     InProcess,
 }
 
+#[derive(Clone)]
+#[repr(align(128))]
 pub(crate) struct Environment {
     pub(crate) services: Arc<Services>,
+    /// The same budget as that of `services`.
+    pub(crate) budget: Arc<Budget>,
     pub(crate) lifecycle: Arc<Lifecycle>,
-    /// Only for handlers and spans to report. Nothing in an invocation depends on it.
+    /// Only for handlers and spans to read.
     pub(crate) transport: Transport,
     /// Whether there is an authenticator. Without one all requests have the same caller, so
     /// per-caller quotas are not applied.
@@ -37,6 +41,6 @@ impl Environment {
 
     #[inline]
     pub(crate) fn account(&self, caller: &Caller) -> Account {
-        self.services.budget().account(self.owner(caller))
+        self.budget.account(self.owner(caller))
     }
 }

@@ -10,6 +10,7 @@ use crate::observe::span;
 use crate::primitive::Kind;
 use crate::primitive::handler::Product;
 use crate::protocol::cache::CacheHint;
+use crate::protocol::questions::write_questions;
 use crate::protocol::reply::Reply;
 use crate::protocol::results::{self, CallResult, Ending};
 use crate::schema::Issues;
@@ -145,7 +146,7 @@ impl Invocation {
                 fields.for_each(|(key, value)| out.entry(key, &value));
             }
             Product::Paused(pause) => {
-                out.optional("inputRequests", Some(&pause.questions).filter(|it| !it.is_empty()));
+                write_questions(out, &pause.questions);
                 out.optional("requestState", self.flow.seal(&self.binding()));
             }
             // `converse` has turned it into a pause.

@@ -23,7 +23,11 @@ pub(crate) const UNCOUNTED: usize = 2 * KIB;
 /// What a request that has to wait holds beside its own bytes: futures, timers and table entries.
 pub(crate) const REQUEST_OVERHEAD: usize = 8 * KIB;
 
-pub(crate) struct Budget {
+/// A handle to the budget.
+#[repr(align(128))]
+pub(crate) struct Budget(Arc<Shared>);
+
+struct Shared {
     room: Room,
     ledger: Mutex<Ledger>,
     /// A copy of the ledger's total, for the checks that take no lock.
@@ -40,7 +44,13 @@ struct Ledger {
 impl Budget {
     pub(crate) fn new(limits: &Limits) -> Arc<Self> {
         let (ledger, total, reclaim) = Default::default();
-        Arc::new(Self { room: Room::new(limits), ledger, total, reclaim })
+        Arc::new(Self(Arc::new(Shared { room: Room::new(limits), ledger, total, reclaim })))
+    }
+
+    /// The same budget, with a reference count of its own.
+    #[cfg(feature = "http")]
+    pub(crate) fn for_another_thread(&self) -> Arc<Self> {
+        Arc::new(Self(Arc::clone(&self.0)))
     }
 
     /// `owner` is absent where callers are not told apart.
@@ -52,29 +62,30 @@ impl Budget {
     /// The bytes that are charged now.
     pub(crate) fn held(&self) -> usize {
         self.reclaim();
-        self.total.load(Relaxed)
+        self.0.total.load(Relaxed)
     }
 
     /// Whether there is no room even to refuse requests one by one.
     #[inline]
     pub(crate) fn is_exhausted(&self) -> bool {
-        self.room.is_exhausted(self.total.load(Relaxed)) && self.room.is_exhausted(self.held())
+        self.0.room.is_exhausted(self.0.total.load(Relaxed))
+            && self.0.room.is_exhausted(self.held())
     }
 
     pub(crate) fn limit(&self) -> Quota {
-        self.room.memory
+        self.0.room.memory
     }
 
     /// Sets what frees a few expired records. It is called before anything is refused.
     pub(crate) fn reclaim_with(&self, reclaim: impl Fn() + Send + Sync + 'static) {
-        let _ = self.reclaim.set(Box::new(reclaim));
+        let _ = self.0.reclaim.set(Box::new(reclaim));
     }
 
     fn reclaim(&self) {
-        while let Some(reclaim) = self.reclaim.get() {
-            let before = self.total.load(Relaxed);
+        while let Some(reclaim) = self.0.reclaim.get() {
+            let before = self.0.total.load(Relaxed);
             reclaim();
-            if self.total.load(Relaxed) >= before {
+            if self.0.total.load(Relaxed) >= before {
                 break;
             }
         }
@@ -96,7 +107,7 @@ impl Account {
     /// Fails if `bytes` more would be refused. It reserves nothing.
     #[inline]
     pub(crate) fn check(&self, kind: Use, bytes: usize, claim: Claim) -> Result<(), Exceeded> {
-        match self.budget.room.is_ample(self.budget.total.load(Relaxed).saturating_add(bytes)) {
+        match self.budget.0.room.is_ample(self.budget.0.total.load(Relaxed).saturating_add(bytes)) {
             true => Ok(()),
             false => self.when_allowed(kind, bytes, claim, |_| {}),
         }
@@ -106,7 +117,7 @@ impl Account {
     /// come from another caller's results, so one who holds little passes until the budget is full.
     pub(crate) fn check_expected(&self, size: usize) -> Result<(), Exceeded> {
         self.check(Use::Request, size, Claim::New(size)).or_else(|exceeded| {
-            let (ledger, limit) = (self.budget.ledger.lock(), self.budget.limit());
+            let (ledger, limit) = (self.budget.0.ledger.lock(), self.budget.limit());
             let held_by = |owner| ledger.by_owner.get(&owner).map_or(0, |held| held.memory());
             let holds_little = self.owner.is_some_and(|it| held_by(it) < limit.per_caller / 8);
             if holds_little && ledger.all.memory() < limit.total { Ok(()) } else { Err(exceeded) }
@@ -126,7 +137,7 @@ impl Account {
     pub(crate) fn set(&self, charge: &mut Charge, kind: Use, bytes: usize) {
         if counted(kind, bytes) != charge.bytes() {
             let entry = self.entry(charge, kind);
-            entry.set(&mut self.budget.ledger.lock(), counted(kind, bytes));
+            entry.set(&mut self.budget.0.ledger.lock(), counted(kind, bytes));
         }
     }
 
@@ -161,9 +172,9 @@ impl Account {
         mut then: impl FnMut(&mut Ledger),
     ) -> Result<(), Exceeded> {
         let mut attempt = || {
-            let mut ledger = self.budget.ledger.lock();
+            let mut ledger = self.budget.0.ledger.lock();
             let own = self.owner.map(|it| ledger.by_owner.get(&it).copied().unwrap_or_default());
-            self.budget.room.judge(ledger.all, own, kind, more, claim).map(|()| then(&mut ledger))
+            self.budget.0.room.judge(ledger.all, own, kind, more, claim).map(|()| then(&mut ledger))
         };
         attempt().or_else(|_| {
             self.budget.reclaim();
@@ -208,7 +219,7 @@ impl Entry {
     fn set(&mut self, ledger: &mut Ledger, bytes: usize) {
         let (before, kind) = (std::mem::replace(&mut self.bytes, bytes), self.kind);
         ledger.all.replace(kind, before, bytes);
-        self.account.budget.total.store(ledger.all.memory(), Relaxed);
+        self.account.budget.0.total.store(ledger.all.memory(), Relaxed);
         let Some(owner) = self.account.owner else { return };
         let own = ledger.by_owner.entry(owner).or_default();
         own.replace(kind, before, bytes);
@@ -221,7 +232,7 @@ impl Entry {
 impl Drop for Entry {
     fn drop(&mut self) {
         let budget = Arc::clone(&self.account.budget);
-        self.set(&mut budget.ledger.lock(), 0);
+        self.set(&mut budget.0.ledger.lock(), 0);
     }
 }
 

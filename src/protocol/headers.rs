@@ -15,16 +15,18 @@ const MARK: &str = "x-mcp-header";
 
 /// A request's headers, whatever holds them.
 pub(crate) trait Headers: Sync {
-    /// The first value of the header with this lower-case name, and whether another differs from it.
-    /// Each value goes through `read` first.
-    fn find(&self, name: &str, read: Read) -> Option<(&[u8], bool)>;
+    /// Calls `visit` with each lower-case name and its value.
+    fn each<'a>(&'a self, visit: &mut dyn FnMut(&str, &'a [u8]));
 }
+
+/// The first value of a header, and whether another differs from it.
+type Found<'a> = Option<(&'a [u8], bool)>;
 
 type Read = fn(&[u8]) -> &[u8];
 
 /// Reads a header that holds one word. A host that sets it twice sends `word, word`.
 fn word(value: &[u8]) -> &[u8] {
-    let Some(comma) = memchr::memchr(b',', value) else { return text(value) };
+    let Some(comma) = value.iter().position(|&byte| byte == b',') else { return text(value) };
     let first = text(&value[..comma]);
     let is_repeated = value.split(|&byte| byte == b',').all(|part| text(part) == first);
     if is_repeated { first } else { text(value) }
@@ -39,8 +41,33 @@ fn text(value: &[u8]) -> &[u8] {
 pub(crate) struct Routing<'a>(pub(crate) &'a dyn Headers);
 
 impl<'a> Routing<'a> {
+    /// Finds the headers with these lower-case names, and reads their values. A request has few
+    /// headers, so one pass over them is quicker than parsing and hashing the names.
+    #[inline(always)]
+    fn find_all<const N: usize>(
+        self,
+        wanted: impl Fn(&str) -> Option<(usize, Read)>,
+    ) -> [Found<'a>; N] {
+        let mut found: [Found<'a>; N] = [None; N];
+        self.0.each(&mut |name, value| {
+            if let Some((place, read)) = wanted(name) {
+                let value = read(value);
+                match &mut found[place] {
+                    Some((first, differs)) => *differs |= *first != value,
+                    absent => *absent = Some((value, false)),
+                }
+            }
+        });
+        found
+    }
+
+    #[inline]
+    fn find(self, wanted: &str, read: Read) -> Found<'a> {
+        self.find_all::<1>(|name| (name == wanted).then_some((0, read)))[0]
+    }
+
     pub(crate) fn version(self) -> Option<Cow<'a, str>> {
-        Some(String::from_utf8_lossy(self.0.find("mcp-protocol-version", word)?.0))
+        Some(String::from_utf8_lossy(self.find("mcp-protocol-version", word)?.0))
     }
 
     pub(crate) fn is_modern(self) -> bool {
@@ -55,20 +82,24 @@ impl<'a> Routing<'a> {
 
     pub(crate) fn session(self) -> Option<&'a str> {
         // A value that is not text becomes "", which is an unknown session and not a missing header.
-        Some(str::from_utf8(self.0.find("mcp-session-id", word)?.0).unwrap_or_default())
+        Some(str::from_utf8(self.find("mcp-session-id", word)?.0).unwrap_or_default())
     }
 
     pub(super) fn check(self, request: &Request, version: &str, verb: Option<Verb>) -> Result<()> {
-        self.expect("mcp-protocol-version", "MCP-Protocol-Version", word, |sent| {
-            sent == version.as_bytes()
-        })?;
-        self.expect("mcp-method", "Mcp-Method", word, |sent| sent == request.method().as_bytes())?;
+        let [sent_version, sent_method, sent_name] = self.find_all(|name| match name {
+            "mcp-protocol-version" => Some((0, word)),
+            "mcp-method" => Some((1, word)),
+            "mcp-name" => Some((2, text)),
+            _ => None,
+        });
+        expect(sent_version, "MCP-Protocol-Version", |sent| sent == version.as_bytes())?;
+        expect(sent_method, "Mcp-Method", |sent| sent == request.method().as_bytes())?;
         // If the body has no name to compare, skip the check. The method then reports the missing
         // parameter, which is a clearer error.
         match verb.and_then(|verb| request.param(verb.target()?)?.as_str()) {
-            Some(name) => self.expect("mcp-name", "Mcp-Name", text, |sent| {
-                decode(sent).is_some_and(|sent| sent == name)
-            }),
+            Some(name) => {
+                expect(sent_name, "Mcp-Name", |sent| decode(sent).is_some_and(|sent| sent == name))
+            }
             None => Ok(()),
         }
     }
@@ -77,31 +108,27 @@ impl<'a> Routing<'a> {
         marks.iter().try_for_each(|mark| {
             let value = arguments
                 .and_then(|root| mark.path.iter().try_fold(root, |node, key| present(node, key)));
+            let found = self.find(&mark.lower_case, text);
             match value {
-                Some(value) => self.expect(&mark.lower_case, &mark.header, text, |sent| {
+                Some(value) => expect(found, &mark.header, |sent| {
                     decode(sent).is_some_and(|sent| repeats(&sent, value))
                 }),
-                None if self.0.find(&mark.lower_case, text).is_none() => Ok(()),
+                None if found.is_none() => Ok(()),
                 None => Err(mismatch(&mark.header, "was sent, but its argument was not")),
             }
         })
     }
+}
 
-    fn expect(
-        self,
-        name: &str,
-        shown: &str,
-        read: Read,
-        agrees: impl FnOnce(&[u8]) -> bool,
-    ) -> Result<()> {
-        match self.0.find(name, read) {
-            None => Err(mismatch(shown, "is missing")),
-            Some((_, true)) => Err(mismatch(shown, "was sent twice, with different values")),
-            Some((sent, _)) if agrees(sent) => Ok(()),
-            Some((sent, _)) => {
-                let sent = shorten(&String::from_utf8_lossy(sent), 100);
-                Err(mismatch(shown, &format!("is {sent:?}, which does not match the body")))
-            }
+#[inline]
+fn expect(found: Found<'_>, header: &str, agrees: impl FnOnce(&[u8]) -> bool) -> Result<()> {
+    match found {
+        None => Err(mismatch(header, "is missing")),
+        Some((_, true)) => Err(mismatch(header, "was sent twice, with different values")),
+        Some((sent, _)) if agrees(sent) => Ok(()),
+        Some((sent, _)) => {
+            let sent = shorten(&String::from_utf8_lossy(sent), 100);
+            Err(mismatch(header, &format!("is {sent:?}, which does not match the body")))
         }
     }
 }
@@ -209,11 +236,7 @@ fn visit<'a>(
 
 #[cfg(feature = "http")]
 impl Headers for http::HeaderMap {
-    fn find(&self, name: &str, read: Read) -> Option<(&[u8], bool)> {
-        // A request has few headers, and comparing them all is quicker than parsing and hashing `name`.
-        let named = self.iter().filter(|(key, _)| key.as_str() == name);
-        let mut values = named.map(|(_, value)| read(value.as_bytes()));
-        let first = values.next()?;
-        Some((first, values.any(|other| other != first)))
+    fn each<'a>(&'a self, visit: &mut dyn FnMut(&str, &'a [u8])) {
+        self.iter().for_each(|(name, value)| visit(name.as_str(), value.as_bytes()));
     }
 }

@@ -23,7 +23,7 @@ use crate::wire::json::{Node, items};
 
 #[derive(Debug)]
 pub(crate) struct Form {
-    json: Value,
+    json: Arc<str>,
     schema: Schema,
 }
 
@@ -61,10 +61,10 @@ impl Form {
         if let Some(required) = derived.get("required") {
             json["required"] = required.clone();
         }
-        Ok(Self { json, schema: Schema::new(source)? })
+        Ok(Self { json: json.to_string().into(), schema: Schema::new(source)? })
     }
 
-    pub(crate) fn json(&self) -> &Value {
+    pub(crate) fn json(&self) -> &Arc<str> {
         &self.json
     }
 

@@ -70,7 +70,7 @@ pub(super) async fn of(engine: &dyn Engine, record: Key<'_>, retention: Duration
         };
         let History { run, lineage, counters } = history;
         let mut now = Witness {
-            id: random::id(),
+            id: String::new(),
             seed: digest(&[&seed]),
             history: digest(&[run.as_bytes(), b" ", lineage.as_bytes()]),
             counters,
@@ -91,6 +91,7 @@ pub(super) async fn of(engine: &dyn Engine, record: Key<'_>, retention: Duration
                 engine.write(seed_key, Write::Replace { old: &seed, new, lifetime: None }).await?;
             }
             None => {
+                now.id = random::id();
                 if write(engine, witness_key, stored.as_ref(), &now, retention).await? {
                     return Ok(epoch(now.id));
                 }

@@ -191,12 +191,7 @@ impl Host {
         if !is_remote || own.transport == Transport::Http {
             return Arc::clone(own);
         }
-        Arc::new(Environment {
-            services: Arc::clone(&own.services),
-            lifecycle: Arc::clone(&own.lifecycle),
-            transport: Transport::Http,
-            tells_callers_apart: own.tells_callers_apart,
-        })
+        Arc::new(Environment { transport: Transport::Http, ..Environment::clone(own) })
     }
 
     /// Makes the call again from its log, and judges its guard.

@@ -1,7 +1,6 @@
 //! Tells requests, notifications and responses apart, and checks their JSON-RPC frame.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
@@ -41,7 +40,7 @@ impl ErrorObject {
 /// Cheap to clone.
 #[derive(Clone)]
 pub(crate) struct Request {
-    document: Arc<Document>,
+    document: Document,
     id: Position,
     method: Position,
     params: Option<Position>,
@@ -169,7 +168,7 @@ pub(crate) fn classify(document: Document) -> Incoming {
         (Ok(()), Some(id), Some(method)) => {
             let (id, method) = (id.position(), method.position());
             let params = params.map(Node::position);
-            Incoming::Request(Request { document: Arc::new(document), id, method, params, usual })
+            Incoming::Request(Request { document, id, method, params, usual })
         }
         (Ok(()), ..) => Incoming::Notification(document),
         (Err(error), None, _) if name.is_some() => Incoming::Unanswerable(error),

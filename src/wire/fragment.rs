@@ -1,7 +1,5 @@
 //! A part of a parsed message that can be kept without borrowing the message.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use serde::Serialize;
 
@@ -11,14 +9,14 @@ use crate::error::{Error, Result};
 /// One JSON value inside a shared document. Cheap to clone.
 #[derive(Clone)]
 pub(crate) struct Fragment {
-    document: Arc<Document>,
+    document: Document,
     position: Position,
 }
 
 impl Fragment {
     /// `node` must belong to `document`.
-    pub(super) fn new(document: &Arc<Document>, node: Node<'_>) -> Self {
-        Self { document: Arc::clone(document), position: node.position() }
+    pub(super) fn new(document: &Document, node: Node<'_>) -> Self {
+        Self { document: document.clone(), position: node.position() }
     }
 
     pub(crate) fn of(value: &(impl Serialize + ?Sized)) -> Result<Self> {
@@ -59,6 +57,6 @@ impl Fragment {
 
 impl From<Document> for Fragment {
     fn from(document: Document) -> Self {
-        Self { position: document.root().position(), document: Arc::new(document) }
+        Self { position: document.root().position(), document }
     }
 }

@@ -4,6 +4,9 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+/// Most messages fit in a buffer of this size, which then need not grow.
+const USUAL_SIZE: usize = 320;
+
 /// The inside of a JSON object. Keys are ours and need no escaping.
 pub(crate) struct Object<'a> {
     out: &'a mut Vec<u8>,
@@ -48,10 +51,16 @@ impl Object<'_> {
 
     /// A field whose key is not ours.
     pub(crate) fn entry(&mut self, key: &str, value: &impl Serialize) {
+        self.raw_entry(key, "");
+        serialize(self.out, value);
+    }
+
+    /// A field whose key is not ours, and whose value is JSON already.
+    pub(crate) fn raw_entry(&mut self, key: &str, json: &str) {
         self.separate();
         serialize(self.out, key);
         self.out.push(b':');
-        serialize(self.out, value);
+        self.out.extend_from_slice(json.as_bytes());
     }
 
     /// Writes `_meta` unless it is empty.
@@ -107,7 +116,7 @@ fn serialize(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
 
 /// For our own types only, since an author's `Serialize` can fail. Not for a whole message.
 pub(crate) fn to_vec(value: &impl Serialize) -> Vec<u8> {
-    let mut out = Vec::new();
+    let mut out = Vec::with_capacity(USUAL_SIZE);
     serialize(&mut out, value);
     out
 }
@@ -123,7 +132,7 @@ pub(crate) fn value(fill: impl FnOnce(&mut Object<'_>)) -> Value {
 
 /// `bulk` is the size of the parts that are known to be large, so that the buffer need not grow.
 fn sized_object(bulk: usize, fill: impl FnOnce(&mut Object<'_>)) -> Vec<u8> {
-    let mut out = Vec::with_capacity(bulk + 320);
+    let mut out = Vec::with_capacity(bulk + USUAL_SIZE);
     object_into(&mut out, fill);
     escape_line_breaks(&mut out);
     out

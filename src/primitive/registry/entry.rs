@@ -15,6 +15,8 @@ use crate::schema::{Compiler, Schema, Source};
 use crate::uri::UriTemplate;
 use crate::wire::write;
 
+/// Aligned, so that a call's write to the reference count does not slow other cores' reads.
+#[repr(align(64))]
 pub(crate) struct Entry {
     definition: Definition,
     pub(crate) dependencies: Dependencies,

@@ -10,7 +10,7 @@ use std::ops::Bound;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use entry::Entry;
-pub(crate) use listing::{Listing, Row, Selection};
+pub(crate) use listing::{Audience, Listing, Row, Selection};
 use resolve::UriIndex;
 
 use crate::invoke::context::Dependencies;

@@ -161,11 +161,10 @@ impl Acceptor {
         let _counted = self.service.0.meter.count_use("connections");
         let reach = Reach::of(&stream);
         let client = stream.peer_addr().ok().map(|address| address.ip().to_canonical());
-        // Each request clones this `Arc` and not the shared one, so cores do not contend for a count.
-        let local = Arc::new(self.service.0.clone());
+        let HttpService(services) = self.service.clone();
         let service = service_fn(move |request: Request<_>| {
             let is_http2 = request.version() == Version::HTTP_2;
-            respond(local.clone(), request, reach, client)
+            respond(Arc::clone(&**services), request, reach, client)
                 .map_ok(move |response| response.map(|body| Watched::new(body, is_http2)))
         });
         let socket = TokioIo::new(Socket::new(stream, self.service.0.limits.request_time));

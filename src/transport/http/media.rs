@@ -2,7 +2,7 @@
 
 use http::header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE};
 use http::request::Parts;
-use http::{HeaderMap, Method, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 
 use super::response::{EVENT_STREAM, JSON, Rejection};
 
@@ -50,10 +50,13 @@ impl Accept {
 }
 
 pub(super) fn require_json(headers: &HeaderMap) -> Result<(), Rejection> {
-    let named = |header| headers.get(header).and_then(|value| parts(value.as_bytes()).next());
-    let cause = if !named(CONTENT_TYPE).is_some_and(|t| t.eq_ignore_ascii_case(JSON.as_bytes())) {
+    let is = |value: &HeaderValue, name: &str| {
+        let first_part = || parts(value.as_bytes()).next().unwrap_or_default();
+        value == name || first_part().eq_ignore_ascii_case(name.as_bytes())
+    };
+    let cause = if !headers.get(CONTENT_TYPE).is_some_and(|value| is(value, JSON)) {
         "Content-Type must be application/json"
-    } else if named(CONTENT_ENCODING).is_some_and(|e| !e.eq_ignore_ascii_case(b"identity")) {
+    } else if headers.get(CONTENT_ENCODING).is_some_and(|value| !is(value, "identity")) {
         "Content-Encoding is not supported: send the body uncompressed"
     } else {
         return Ok(());

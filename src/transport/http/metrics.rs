@@ -37,7 +37,7 @@ impl Metrics {
     /// The metrics in Prometheus's text format, for a route of your own. This asks the store how
     /// full it is, and so can take [`Limits::backend_time`](crate::Limits::backend_time).
     pub async fn render(&self) -> String {
-        let Core { services, quotas, registry, .. } = &*self.0;
+        let (services, quotas, registry) = (&self.0.services, &self.0.quotas, &self.0.registry);
         let (instruments, limits) = (services.meter.turn_on(), &services.limits);
         let report = |limit, used: Option<usize>, max| {
             instruments.set_limit_max(limit, max);

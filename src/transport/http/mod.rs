@@ -3,12 +3,14 @@
 #[cfg(feature = "metrics")]
 mod admin;
 mod backlog;
+mod batching;
 mod labels;
 mod listen;
 mod media;
 #[cfg(feature = "metrics")]
 mod metrics;
 mod options;
+mod per_thread;
 mod probes;
 mod response;
 mod routes;
@@ -17,10 +19,10 @@ mod stalled_socket;
 mod stalled_stream;
 mod upload;
 
-use std::borrow::Borrow;
 use std::convert::Infallible;
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
+use std::ops::Deref;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -35,6 +37,7 @@ use self::media::Accept;
 #[cfg(feature = "metrics")]
 pub use self::metrics::Metrics;
 pub use self::options::HttpOptions;
+use self::per_thread::PerThread;
 pub use self::probes::{Health, Probes};
 use self::probes::{Prober, close_after};
 pub use self::response::HttpBody;
@@ -64,10 +67,26 @@ use crate::{Caller, Limits, Server, Transport};
 /// # Ok(app) }
 /// ```
 #[derive(Clone)]
-pub struct HttpService(Arc<Service>);
+pub struct HttpService(Arc<PerThread<Arc<Service>>>);
 
+/// Aligned, as is all that [`Endpoint::for_another_thread`] copies, so that its reference count has
+/// a cache line to itself.
+#[repr(align(128))]
 struct Service {
     endpoint: Endpoint,
+    shared: Arc<Shared>,
+}
+
+impl Deref for Service {
+    type Target = Shared;
+
+    #[inline]
+    fn deref(&self) -> &Shared {
+        &self.shared
+    }
+}
+
+struct Shared {
     limits: Limits,
     gate: Option<Gate>,
     /// The caller of every request if there is no authenticator.
@@ -114,7 +133,7 @@ impl Server {
         let router = Router::new(self, gate.as_ref(), is_taken).map_err(mistake)?;
         let endpoint =
             self.endpoint(Mode { transport: Transport::Http, sessions, tells_callers_apart });
-        Ok(HttpService(Arc::new(Service {
+        let shared = Arc::new(Shared {
             sites,
             router,
             prober,
@@ -123,9 +142,11 @@ impl Server {
             gate: if unrestricted { gate.map(Gate::unrestricted) } else { gate },
             anonymous: if unrestricted { anonymous } else { anonymous.restricted() },
             uploads: Uploads::new(self.limits(), endpoint.clone()),
-            endpoint,
             path,
-        })))
+        });
+        Ok(HttpService(Arc::new(PerThread::new(|| {
+            Arc::new(Service { endpoint: endpoint.for_another_thread(), shared: shared.clone() })
+        }))))
     }
 }
 
@@ -182,14 +203,14 @@ where
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let client = request.extensions().get().map(SocketAddr::ip);
-        Box::pin(respond(self.0.clone(), request, Reach::Mounted, client))
+        Box::pin(respond(Arc::clone(&**self.0), request, Reach::Mounted, client))
     }
 }
 
 /// Not an `async fn`, which would hold the request twice. hyper keeps room for this future for as
 /// long as the connection lasts.
 fn respond<B>(
-    service: Arc<impl Borrow<Service>>,
+    service: Arc<Service>,
     request: Request<B>,
     reach: Reach,
     client: Option<IpAddr>,
@@ -199,7 +220,6 @@ where
 {
     let (mut head, mut body) = request.into_parts();
     async move {
-        let service: &Service = (*service).borrow();
         if service.prober.is_probe(&head) {
             return Ok(Box::pin(service.prober.respond(&head)).await);
         }

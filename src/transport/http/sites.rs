@@ -149,8 +149,10 @@ struct Site<'a> {
 
 impl Site<'_> {
     fn host(text: &str) -> Option<Site<'_>> {
-        let (name, port) = match text.rsplit_once(':') {
-            Some((name, port)) if !text.ends_with(']') => (name, Some(port.parse().ok()?)),
+        let (name, port) = match text.bytes().rposition(|byte| matches!(byte, b':' | b']')) {
+            Some(at) if text.as_bytes()[at] == b':' => {
+                (&text[..at], Some(text[at + 1..].parse().ok()?))
+            }
             _ => (text, None),
         };
         let legal = match name.as_bytes() {
@@ -158,9 +160,9 @@ impl Site<'_> {
                 address.iter().all(|byte| byte.is_ascii_hexdigit() || b":.".contains(byte))
             }
             [] => false,
-            [b'*', b'.', name @ ..] | name => {
-                name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(byte))
-            }
+            [b'*', b'.', name @ ..] | name => name
+                .iter()
+                .all(|byte| matches!(byte, b'-' | b'.' | b'_') || byte.is_ascii_alphanumeric()),
         };
         legal.then(|| Site { scheme: "", name: name.strip_suffix('.').unwrap_or(name), port })
     }

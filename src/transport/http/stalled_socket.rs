@@ -9,6 +9,8 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep, sleep};
 
+use super::batching::Batching;
+
 /// Linux calls a socket writable only when a third of its buffer is free, which can be over a
 /// megabyte. So a blocked write is tried again this often before the reader counts as stalled.
 const TRIES: u32 = 8;
@@ -19,11 +21,12 @@ pub(super) struct Socket {
     patience: Duration,
     /// While a write is blocked: the time until the next try, and the number of tries so far.
     blocked: Option<(Pin<Box<Sleep>>, u32)>,
+    batching: Batching,
 }
 
 impl Socket {
     pub(super) fn new(stream: TcpStream, patience: Duration) -> Self {
-        Self { stream, patience, blocked: None }
+        Self { stream, patience, blocked: None, batching: Batching::default() }
     }
 
     #[inline]
@@ -80,7 +83,9 @@ impl AsyncRead for Socket {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(cx, buffer)
+        ready!(Pin::new(&mut self.stream).poll_read(cx, buffer))?;
+        self.batching.after_read();
+        Poll::Ready(Ok(()))
     }
 }
 
@@ -100,6 +105,7 @@ impl AsyncWrite for Socket {
         cx: &mut Context<'_>,
         parts: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        ready!(self.batching.before_write(cx));
         let written = Pin::new(&mut self.stream).poll_write_vectored(cx, parts);
         self.after_write(written, cx, parts)
     }

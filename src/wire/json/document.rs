@@ -1,6 +1,7 @@
 //! A parsed message that owns its text.
 
 use std::fmt;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::Serialize;
@@ -11,24 +12,28 @@ use super::parse::{Flaw, SyntaxError, parse};
 /// The depth allowed in the server's own values. They are checked by recursion, as a client's are.
 const OWN_NESTING: usize = 256;
 
-pub(crate) struct Document {
-    parsed: Parsed,
-    flaw: Option<Box<Flaw>>,
-}
+/// Cheap to clone and to move.
+#[derive(Clone)]
+pub(crate) struct Document(Arc<Parsed>);
 
 impl Document {
     pub(crate) fn parse(text: Bytes, nesting: usize) -> Result<Self, SyntaxError> {
-        parse(text, nesting).map(|(parsed, flaw)| Self { parsed, flaw })
+        parse(text, nesting).map(Self)
     }
 
     /// Serializes and parses `value`. The text is one line, so it can be copied into a message.
     pub(crate) fn of(value: &(impl Serialize + ?Sized)) -> Result<Self, serde_json::Error> {
-        use serde::ser::Error;
         let mut text = serde_json::to_vec(value)?;
         // A `RawValue` is copied as it is. In JSON, a bare line break can only be white space.
         if memchr::memchr2(b'\n', b'\r', &text).is_some() {
             text.retain(|byte| !matches!(byte, b'\n' | b'\r'));
         }
+        Self::of_json(text)
+    }
+
+    /// Parses JSON that the server has written.
+    pub(crate) fn of_json(text: Vec<u8>) -> Result<Self, serde_json::Error> {
+        use serde::ser::Error;
         let document = Self::parse(text.into(), OWN_NESTING).map_err(serde_json::Error::custom)?;
         match document.flaw() {
             Some(flaw) => Err(serde_json::Error::custom(&flaw.message)),
@@ -37,19 +42,19 @@ impl Document {
     }
 
     pub(crate) fn text(&self) -> &[u8] {
-        self.parsed.text.as_str().as_bytes()
+        self.0.text.as_str().as_bytes()
     }
 
     /// The memory that this document keeps alive, its text included, found in constant time. It is
     /// seven times the text for a list of single digits, and little more than the text for strings.
     #[inline]
     pub(crate) fn bytes_held(&self) -> usize {
-        self.text().len() + self.parsed.tokens.bytes_held()
+        self.text().len() + self.0.tokens.bytes_held()
     }
 
     #[inline]
     pub(crate) fn root(&self) -> Node<'_> {
-        self.parsed.root()
+        self.0.root()
     }
 
     /// `position` must come from a node of this document.
@@ -60,7 +65,7 @@ impl Document {
 
     /// The flaw nearest to the root. The rest of the document stays readable.
     pub(crate) fn flaw(&self) -> Option<&Flaw> {
-        self.flaw.as_deref()
+        self.0.flaw.as_deref()
     }
 }
 

@@ -10,6 +10,8 @@ mod number;
 mod parse;
 mod quote;
 mod tokens;
+#[cfg(feature = "http")]
+mod unescape;
 mod utf8;
 
 use serde_json::Value;

@@ -6,6 +6,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Number, Value};
 use sha2::{Digest, Sha256};
 
+use super::parse::Flaw;
 use super::quote::path_step;
 use super::tokens::{Kind, Token, Tokens};
 use super::utf8::Utf8;
@@ -15,6 +16,7 @@ pub(super) struct Parsed {
     pub(super) text: Utf8,
     pub(super) tokens: Tokens,
     pub(super) nesting: usize,
+    pub(super) flaw: Option<Box<Flaw>>,
 }
 
 impl Parsed {

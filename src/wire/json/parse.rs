@@ -1,6 +1,6 @@
 //! Parses a text with jiter, recording its tokens and noting flaws on the way.
 
-use std::{cell::Cell, fmt};
+use std::{cell::Cell, fmt, sync::Arc};
 
 use bytes::Bytes;
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
@@ -11,6 +11,8 @@ use super::node::{Parsed, Position};
 use super::number::number;
 use super::quote::shorten;
 use super::tokens::{Contents, Kind, Span, Tokens};
+#[cfg(feature = "http")]
+use super::unescape::{has_escape, unescape};
 use super::utf8::Utf8;
 
 /// Up to this many keys, comparing every pair is quicker than hashing.
@@ -48,10 +50,7 @@ impl fmt::Display for SyntaxError {
     }
 }
 
-pub(super) fn parse(
-    text: Bytes,
-    nesting: usize,
-) -> Result<(Parsed, Option<Box<Flaw>>), SyntaxError> {
+pub(super) fn parse(text: Bytes, nesting: usize) -> Result<Arc<Parsed>, SyntaxError> {
     let refuse = |cause: &str, offset| SyntaxError { cause: cause.to_owned(), offset };
     if u32::try_from(text.len()).is_err() {
         return Err(refuse("text longer than 4 GiB", u32::MAX as usize));
@@ -82,11 +81,11 @@ pub(super) fn parse(
     if scratch.capacity() <= KEPT_SCRATCH {
         SCRATCH.set(scratch);
     }
-    let parsed = Parsed { text, tokens, nesting };
-    let flaw = flaw.map(|Found { at, code, message, .. }| {
+    let mut parsed = Parsed { text, tokens, nesting, flaw: None };
+    parsed.flaw = flaw.map(|Found { at, code, message, .. }| {
         Box::new(Flaw { path: parsed.root().path_to(at), code, message })
     });
-    Ok((parsed, flaw))
+    Ok(Arc::new(parsed))
 }
 
 struct Found {
@@ -99,7 +98,7 @@ struct Found {
 struct Parser<'a> {
     text: &'a str,
     jiter: Jiter<'a>,
-    /// Where `jiter`'s input starts in `text`. It is restarted after anything that it cannot read.
+    /// Where `jiter`'s input starts in `text`. It is restarted after anything that it did not read.
     base: usize,
     /// Without any, strings need no decoding, and jiter need not check their UTF-8 again.
     has_escapes: bool,
@@ -117,6 +116,7 @@ impl Parser<'_> {
         self.jiter.finish()
     }
 
+    #[inline(always)]
     fn offset(&self) -> usize {
         self.base + self.jiter.current_index()
     }
@@ -125,18 +125,16 @@ impl Parser<'_> {
     fn value(&mut self, peek: Peek, depth: usize) -> Step<()> {
         let start = self.offset();
         let kind = match peek {
-            Peek::String => self.string(start, depth)?,
+            Peek::String if self.has_escapes => self.decoded_string(start, depth)?,
+            Peek::String => {
+                self.jiter.known_bytes()?;
+                self.tokens.push_plain(Span::new(start, self.offset()));
+                return Ok(());
+            }
             Peek::Object | Peek::Array if depth < self.nesting => {
                 return self.container(peek, depth);
             }
-            Peek::Object | Peek::Array => {
-                self.skip(start)?;
-                let limit = self.nesting;
-                self.note(depth, self.tokens.list.len(), "nesting", || {
-                    format!("arrays and objects are nested deeper than the limit of {limit}")
-                });
-                Kind::Null
-            }
+            Peek::Object | Peek::Array => self.too_deep(start, depth).map(|()| Kind::Null)?,
             Peek::Null => self.jiter.known_null().map(|()| Kind::Null)?,
             Peek::True | Peek::False => Kind::Bool(self.jiter.known_bool(peek)?),
             _ => {
@@ -158,17 +156,16 @@ impl Parser<'_> {
         let (start, index) = (self.offset(), self.tokens.list.len());
         self.tokens.push(Kind::Null, Span::new(start, start));
         let mut len = 0;
-        let kind = if peek == Peek::Array {
+        if peek == Peek::Array {
             let mut next = self.jiter.known_array()?;
             while let Some(peek) = next {
                 self.value(peek, depth + 1)?;
                 len += 1;
                 next = self.jiter.array_step()?;
             }
-            Kind::Array
         } else {
             let (mut marks, mut may_repeat) = (0, false);
-            while let Some(mark) = self.key(len == 0, depth + 1)? {
+            while let mark @ 1.. = self.key(len == 0, depth + 1)? {
                 may_repeat |= marks & mark != 0;
                 marks |= mark;
                 let peek = self.jiter.peek()?;
@@ -179,17 +176,25 @@ impl Parser<'_> {
                 let message = format!("duplicate key {:?}", shorten(key, 60));
                 self.note(depth + 1, at as usize, "duplicateKey", || message);
             }
-            Kind::Object
-        };
-        let kind = kind(Contents { len, size: (self.tokens.list.len() - index) as u32 });
+        }
+        let contents = Contents { len, size: (self.tokens.list.len() - index) as u32 };
+        let kind = if peek == Peek::Array { Kind::Array(contents) } else { Kind::Object(contents) };
         self.tokens.replace(index, kind, Span::new(start, self.offset()));
         Ok(())
     }
 
-    #[inline]
-    fn string(&mut self, start: usize, depth: usize) -> Step<Kind> {
-        if !self.has_escapes {
-            return Ok(Kind::Plain(within(self.text, self.jiter.known_bytes()?)));
+    /// Reads a string of a text that has escapes.
+    #[inline(never)]
+    fn decoded_string(&mut self, start: usize, depth: usize) -> Step<Kind> {
+        #[cfg(feature = "http")]
+        if has_escape(self.text, start + 1) {
+            let before = self.tokens.unescaped.len();
+            if let Some(end) = unescape(self.text, start + 1, &mut self.tokens.unescaped) {
+                self.restart(end);
+                return Ok(Kind::Escaped(Span::new(before, self.tokens.unescaped.len())));
+            }
+            // jiter names what is wrong with it.
+            self.tokens.unescaped.truncate(before);
         }
         match self.jiter.known_str() {
             Ok(string) => Ok(keep(string, self.text, &mut self.tokens.unescaped)),
@@ -197,40 +202,50 @@ impl Parser<'_> {
         }
     }
 
-    /// Reads a key and its colon, or else the end of the object. Returns a one-bit hash of the
-    /// decoded key. If no two keys of an object have the same bit, it has no duplicates.
-    #[inline]
-    fn key(&mut self, first: bool, depth: usize) -> Step<Option<u64>> {
+    /// Reads a key and its colon, and returns its [`mark`]. Returns 0 at the end of the object.
+    #[inline(always)]
+    fn key(&mut self, first: bool, depth: usize) -> Step<u64> {
+        if self.has_escapes {
+            return self.decoded_key(first, depth);
+        }
+        let key = if first { self.jiter.next_object_bytes() } else { self.jiter.next_key_bytes() };
+        let Some(key) = key? else { return Ok(0) };
+        let (span, mark, is_reserved) = (within(self.text, key), mark(key), is_reserved(key));
+        if is_reserved {
+            self.note_reserved(depth);
+        }
+        self.tokens.push_plain(span.quoted());
+        Ok(mark)
+    }
+
+    /// As [`key`](Self::key), in a text that has escapes.
+    #[inline(never)]
+    fn decoded_key(&mut self, first: bool, depth: usize) -> Step<u64> {
         let start = self.offset();
-        let kind = if self.has_escapes {
-            match if first { self.jiter.known_object() } else { self.jiter.next_key() } {
-                Ok(key) => key.map(|key| keep(key, self.text, &mut self.tokens.unescaped)),
-                Err(error) => Some(self.broken_key(error, start, depth)?),
-            }
-        } else {
-            let key =
-                if first { self.jiter.next_object_bytes() } else { self.jiter.next_key_bytes() };
-            key?.map(|key| Kind::Plain(within(self.text, key)))
+        let kind = match if first { self.jiter.known_object() } else { self.jiter.next_key() } {
+            Ok(key) => key.map(|key| keep(key, self.text, &mut self.tokens.unescaped)),
+            Err(error) => Some(self.broken_key(error, start, depth)?),
         };
         let (kind, span, key) = match kind {
-            Some(kind @ Kind::Plain(key)) => {
-                let quoted = Span { start: key.start - 1, end: key.end + 1 };
-                (kind, quoted, &self.text.as_bytes()[key.range()])
-            }
+            Some(kind @ Kind::Plain(key)) => (kind, key.quoted(), &self.text[key.range()]),
             Some(kind @ Kind::Escaped(key)) => {
-                (kind, Span::new(start, start), &self.tokens.unescaped.as_bytes()[key.range()])
+                (kind, Span::new(start, start), &self.tokens.unescaped[key.range()])
             }
-            _ => return Ok(None),
+            _ => return Ok(0),
         };
-        // With this factor, `jsonrpc`, `id`, `method` and `params` all get different bits.
-        let mark = 1 << ((5 * key.len() + usize::from(*key.last().unwrap_or(&0))) % 64);
-        if key.starts_with(RESERVED_PREFIX.as_bytes()) {
-            self.note(depth, self.tokens.list.len(), "reservedKey", || {
-                format!("keys that start with {RESERVED_PREFIX:?} are reserved")
-            });
+        let mark = mark(key.as_bytes());
+        if is_reserved(key.as_bytes()) {
+            self.note_reserved(depth);
         }
         self.tokens.push(kind, span);
-        Ok(Some(mark))
+        Ok(mark)
+    }
+
+    #[cold]
+    fn note_reserved(&mut self, depth: usize) {
+        self.note(depth, self.tokens.list.len(), "reservedKey", || {
+            format!("keys that start with {RESERVED_PREFIX:?} are reserved")
+        });
     }
 
     /// A repeated key of the object whose token is at `object`.
@@ -254,6 +269,16 @@ impl Parser<'_> {
         }
         let mut seen = std::collections::HashSet::with_capacity(len);
         keys.into_iter().find(|(_, key)| !seen.insert(*key))
+    }
+
+    #[cold]
+    fn too_deep(&mut self, start: usize, depth: usize) -> Step<()> {
+        self.skip(start)?;
+        let limit = self.nesting;
+        self.note(depth, self.tokens.list.len(), "nesting", || {
+            format!("arrays and objects are nested deeper than the limit of {limit}")
+        });
+        Ok(())
     }
 
     /// Steps over the string at `start` if half a surrogate pair is all that is wrong with it.
@@ -297,7 +322,8 @@ impl Parser<'_> {
     }
 
     fn restart(&mut self, offset: usize) {
-        self.jiter = Jiter::new(&self.text.as_bytes()[offset..]);
+        let scratch = std::mem::replace(&mut self.jiter, Jiter::new(&[])).into_tape();
+        self.jiter = Jiter::with_tape(&self.text.as_bytes()[offset..], scratch);
         self.base = offset;
     }
 
@@ -309,6 +335,19 @@ impl Parser<'_> {
             self.flaw = Some(Found { depth, at: Position(at as u32), code, message: text() });
         }
     }
+}
+
+/// A hash of a decoded key, with one bit set. If no two keys of an object have the same mark, it
+/// has no duplicates.
+#[inline(always)]
+fn mark(key: &[u8]) -> u64 {
+    // With this factor, `jsonrpc`, `id`, `method` and `params` all get different bits.
+    1 << ((5 * key.len() + usize::from(*key.last().unwrap_or(&0))) % 64)
+}
+
+#[inline(always)]
+fn is_reserved(key: &[u8]) -> bool {
+    key.starts_with(RESERVED_PREFIX.as_bytes())
 }
 
 fn is(error: &JiterError, cause: JsonErrorType) -> bool {

@@ -43,6 +43,12 @@ impl Span {
         Self { start: start as u32, end: end as u32 }
     }
 
+    /// The same text with a quote on each side.
+    #[inline(always)]
+    pub(super) fn quoted(self) -> Self {
+        Self { start: self.start - 1, end: self.end + 1 }
+    }
+
     #[inline(always)]
     pub(super) fn range(self) -> std::ops::Range<usize> {
         self.start as usize..self.end as usize
@@ -145,6 +151,12 @@ impl Tokens {
         push(&mut self.list, token, span, self.text_len);
     }
 
+    /// Adds a string without escapes. `span` includes its quotes.
+    #[inline(always)]
+    pub(super) fn push_plain(&mut self, span: Span) {
+        push(&mut self.list, Token { span, packed: PLAIN }, span, self.text_len);
+    }
+
     #[inline(always)]
     pub(super) fn replace(&mut self, index: usize, kind: Kind, span: Span) {
         self.list[index] = self.pack(kind, span);
@@ -186,6 +198,9 @@ impl Tokens {
         if self.list.capacity() > 2 * self.list.len() + FEW {
             self.list.shrink_to_fit();
             self.wide.shrink_to_fit();
+        }
+        if self.unescaped.capacity() > 2 * self.unescaped.len() + FEW {
+            self.unescaped.shrink_to_fit();
         }
         self.wide.len() as u64 <= PAYLOADS
     }

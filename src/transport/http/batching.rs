@@ -1,0 +1,42 @@
+//! Lets a busy thread handle a run of requests, and then send a run of responses.
+//!
+//! Each run keeps its code in the processor's caches, and a peer that has many connections is woken
+//! less often. A connection that has its thread to itself would only lose by waiting, and does not.
+
+use std::cell::Cell;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+/// A thread counts as busy if it has read from another connection within this time.
+const BUSY_GAP: Duration = Duration::from_micros(100);
+
+thread_local! {
+    /// The address of the [`Batching`] whose connection this thread last read from, and when.
+    static LAST_READ: Cell<Option<(usize, Instant)>> = const { Cell::new(None) };
+}
+
+/// One connection's part in this.
+#[derive(Default)]
+pub(super) struct Batching {
+    next_write_yields: bool,
+}
+
+impl Batching {
+    #[inline]
+    pub(super) fn after_read(&mut self) {
+        let (this, now) = (std::ptr::from_ref(self).addr(), Instant::now());
+        let last = LAST_READ.replace(Some((this, now)));
+        self.next_write_yields =
+            last.is_some_and(|(other, then)| other != this && now - then < BUSY_GAP);
+    }
+
+    /// On a busy thread, lets the tasks that are ready now run first. It sets no timer.
+    #[inline]
+    pub(super) fn before_write(&mut self, cx: &Context<'_>) -> Poll<()> {
+        if std::mem::take(&mut self.next_write_yields) {
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        Poll::Ready(())
+    }
+}
