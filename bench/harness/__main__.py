@@ -11,13 +11,14 @@ from contextlib import ExitStack
 from fnmatch import fnmatch
 from functools import partial
 
-from . import footprint
+from . import chart, footprint
 from .figures import Sample
 from .report import Results, render
 from .rows import ROWS, Case
 from .servers import COMMANDS, CORES, LOAD_CORE, ROOT, BenchError, build
 
 PAGE = ROOT / "docs/performance.md"
+CHART = ROOT / "docs/images/performance.svg"
 
 
 def parse() -> argparse.Namespace:
@@ -37,7 +38,7 @@ def parse() -> argparse.Namespace:
         )
     parser.add_argument("--rounds", type=int, default=5, help="default: 5")
     parser.add_argument("--no-build", action="store_true", help="use the binaries as they are")
-    parser.add_argument("--write", action="store_true", help="also update docs/performance.md")
+    parser.add_argument("--write", action="store_true", help="also update docs/performance.md and its chart")
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be 1 or more")
@@ -70,8 +71,8 @@ def interleave(cases: list[Case], rounds: int) -> dict[str, list[Sample]]:
     return samples
 
 
-def measure(options: argparse.Namespace) -> tuple[str, bool]:
-    """Gives the tables, and whether every row is in them."""
+def measure(options: argparse.Namespace) -> tuple[Results, bool]:
+    """Gives the samples, and whether every row is among them."""
     if len(CORES) < 2:
         sys.exit("error: the benchmark needs two cores, one for the server and one for the load")
     os.sched_setaffinity(0, [LOAD_CORE])
@@ -91,7 +92,7 @@ def measure(options: argparse.Namespace) -> tuple[str, bool]:
             print(f"error: {row.key} is left out: {error}", file=sys.stderr)
             complete = False
     print(f"== {time.monotonic() - started:3.0f} s: done", file=sys.stderr)
-    return render(results, options.rounds), complete
+    return results, complete
 
 
 def write(section: str, text: str) -> None:
@@ -111,7 +112,10 @@ def main() -> None:
             build(name)
         if options.command == "build":
             return
-        section, (text, complete) = "bench/run", measure(options)
+        results, complete = measure(options)
+        section, text = "bench/run", render(results, options.rounds)
+        if options.write and complete:
+            CHART.write_text(chart.draw(results))
     print(text)
     if not complete:
         sys.exit("error: some rows failed; see above")

@@ -49,6 +49,12 @@ class Request:
             headers["Authorization"] = f"Bearer {self.token}"
         return headers
 
+    def on_the_wire(self, port: int) -> bytes:
+        """The whole HTTP request."""
+        body = self.body()
+        headers = self.headers() | {"Host": f"127.0.0.1:{port}", "Content-Length": str(len(body))}
+        return "\r\n".join(["POST /mcp HTTP/1.1", *map(": ".join, headers.items()), "", ""]).encode() + body
+
     def check(self, reply: bytes) -> Json:
         """Gives the final message of a JSON body, a line or an event stream, if it is right."""
         events = [line[5:] for line in reply.splitlines() if line.startswith(b"data:")]

@@ -34,7 +34,7 @@ def load(server: Server, request: Request, *, legacy: bool = False) -> Iterator[
 
 @contextmanager
 def load_with_jwt(server: Server) -> Iterator[Sampler]:
-    with issuer() as (url, sign), start_http(replace(server, flags=["--issuer", url])) as started:
+    with issuer() as (url, sign), start_http(replace(server, flags=("--issuer", url))) as started:
         process, port = started
         if post(port, ADD.headers(), ADD.body())[0].status != 401:
             raise BenchError("a call without a token was let in")
@@ -101,15 +101,13 @@ def announcement(server: Server) -> Sample:
 
 
 def _listen(sockets: ExitStack, port: int, count: int) -> list[socket.socket]:
-    body = LISTEN.body()
-    headers = LISTEN.headers() | {"Host": f"127.0.0.1:{port}", "Content-Length": str(len(body))}
-    head = "\r\n".join(["POST /mcp HTTP/1.1", *map(": ".join, headers.items()), "", ""])
+    message = LISTEN.on_the_wire(port)
     streams: list[socket.socket] = []
     while len(streams) < count:
         # Few enough at once for any server's accept queue.
         batch = [sockets.enter_context(_connect(port)) for _ in range(min(50, count - len(streams)))]
         for stream in batch:
-            stream.sendall(head.encode() + body)
+            stream.sendall(message)
         for stream in batch:
             _read_until(stream, b"notifications/subscriptions/acknowledged")
         streams += batch

@@ -4,7 +4,8 @@ import os
 import select
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cache
 from statistics import median
 from subprocess import PIPE, Popen
@@ -123,3 +124,12 @@ def in_process(server: Server) -> Sample:
     with start(server, "--self-load") as process:
         calls, seconds = map(float, process.stdout.readline().split())
         return {Metric.CPU: process.cpu() / calls, Metric.RATE: calls / seconds}
+
+
+def in_two_processes(server: Server) -> Sample:
+    """The same on each core at once. They share nothing, so this is the most that the machine gives."""
+    with ExitStack() as stack:
+        processes = [stack.enter_context(start(replace(server, first_core=core), "--self-load")) for core in (0, 1)]
+        runs = [[*map(float, process.stdout.readline().split())] for process in processes]
+        cpu = sum(process.cpu() for process in processes) / sum(calls for calls, _ in runs)
+        return {Metric.CPU: cpu, Metric.RATE: sum(calls / seconds for calls, seconds in runs)}

@@ -26,7 +26,7 @@ def table(head: Sequence[str], lines: Sequence[Sequence[str]], words: int) -> st
 def render(results: Results, rounds: int) -> str:
     parts = [_setting(rounds)]
     if targets := list(_targets(results)):
-        head = ["Workload", "Target", "Met", "Measure", "Ratio", "In single rounds"]
+        head = ["Workload", "Target", "Met", "Measure", "Result", "In single rounds"]
         parts += ["### Targets", table(head, targets, 4)]
     for sections, layout in ((SECTIONS, _by_case), (GROWTH, _by_size)):
         for title, rows in sections.items():
@@ -47,17 +47,19 @@ def _targets(results: Results) -> Iterator[list[str]]:
     for row in ROWS:
         cases = results.get(row.key, {})
         for target in row.targets:
-            labels = row.cases[0].label, target.against
-            if not all(label in cases for label in labels):
+            if row.cases[0].label not in cases or target.against not in [None, *cases]:
                 continue
-            ours, theirs = (_values(cases[label], target.metric) for label in labels)
-            # Taken within each round, so that the machine's drift between rounds cancels out.
-            ratios = [one / other for one, other in zip(ours, theirs, strict=True)]
-            ratio = median(ratios)
-            met = ratio >= target.ratio if target.metric is Metric.RATE else ratio <= target.ratio
-            shown, less = ([1 / each for each in ratios], " less") if target.ratio < 0.8 else (ratios, "")
+            values, unit = _values(cases[row.cases[0].label], target.metric), ""
+            if target.against:
+                # Taken within each round, so that the machine's drift between rounds cancels out.
+                theirs = _values(cases[target.against], target.metric)
+                values, unit = [one / other for one, other in zip(values, theirs, strict=True)], "×"
+            middle = median(values)
+            met = middle >= target.bound if target.metric is Metric.RATE else middle <= target.bound
+            if target.bound < 0.8:
+                values, unit = [1 / each for each in values], "× less"
             words = [row.title, target.words, "yes" if met else "**no**", target.metric.title]
-            yield [*words, f"{median(shown):.2f}×{less}", f"{min(shown):.2f} to {max(shown):.2f}"]
+            yield [*words, f"{median(values):.2f}{unit}", f"{min(values):.2f} to {max(values):.2f}"]
 
 
 def _by_case(rows: list[Row], results: Results) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from .figures import Metric, Sample, Sampler
+from .instructions import small_call
 from .messages import (
     ADD,
     CONFIRM,
@@ -19,7 +20,7 @@ from .messages import (
     listing,
 )
 from .over_http import announcement, idle_streams, load, load_with_jwt
-from .over_stdio import catalogue, first_reply, in_process, large_call, pipelined
+from .over_stdio import catalogue, first_reply, in_process, in_two_processes, large_call, pipelined
 from .servers import COMMANDS, Server
 
 Measure = Callable[[Server], AbstractContextManager[Sampler]]
@@ -34,11 +35,11 @@ class Case:
 
 @dataclass(frozen=True)
 class Target:
-    """A bound on the ratio of the row's first case to the case labelled `against`."""
+    """A bound on the ratio of the row's first case to the case labelled `against`, or without one on its value."""
 
     metric: Metric
-    against: str
-    ratio: float
+    against: str | None
+    bound: float
     words: str
 
 
@@ -112,13 +113,8 @@ LOAD = [
         (less_cpu(3.5), Target(Metric.RATE, "floor", 0.8, "80% of the floor's rate")),
     ),
     Row("list", "List of 100 tools", each(ALL, under(listing(100))), (less_cpu(6),)),
-    Row("string", "Call with a 100 KB string", each(ALL, under(length(PLAIN))), (less_cpu(2),)),
-    Row(
-        "escapes",
-        "100 KB string full of escapes",
-        each(ALL, under(length(ESCAPED))),
-        (Target(Metric.CPU, "rmcp", 1, "no more CPU than rmcp"),),
-    ),
+    Row("string", "Call with a 100 KB string", each(ALL, under(length(PLAIN))), (less_cpu(3),)),
+    Row("escapes", "100 KB string full of escapes", each(ALL, under(length(ESCAPED))), (less_cpu(2.5),)),
     Row("legacy", "Legacy call in a session", each(RUST, under(ADD, legacy=True)), (more_rate(2),)),
     Row(
         "progress",
@@ -138,15 +134,41 @@ LOAD = [
         [ours("10,000 tools", SMALL, "--tools", "10000"), ours("100 tools", SMALL)],
         (Target(Metric.CPU, "100 tools", 1.05, "within 5% of the CPU among 100"),),
     ),
-    Row("filtered", "List, 51 of 100 visible", [ours("Mortise", under(listing(51)), "--guarded")]),
-    Row("confirm", "Two-round confirmation", [ours("Mortise", under(CONFIRM), "--extras")]),
+    Row(
+        "filtered",
+        "List with half of its tools hidden",
+        [ours("51 of 100", under(listing(51)), "--guarded"), ours("all 100", under(listing(100)))],
+        (Target(Metric.CPU, "all 100", 1, "no more CPU than the whole list"),),
+    ),
+    Row(
+        "confirm",
+        "Two-round confirmation",
+        [ours("confirmation", under(CONFIRM), "--extras"), ours("small call", SMALL, "--extras")],
+        (Target(Metric.CPU, "small call", 3.5, "the CPU of 3.5 small calls"),),
+    ),
+]
+COUNTED = [
+    Row(
+        "instructions",
+        "Small call",
+        each(["Mortise", "rmcp", "floor"], afresh(small_call)),
+        (Target(Metric.INSTRUCTIONS, None, 25, "25,000 instructions"),),
+    ),
 ]
 PIPELINED = [
     Row("stdio", "Pipelined calls over stdio", each(ALL, pipelined), (more_rate(10),)),
     Row(
         "threads",
         "Small calls with no network",
-        [ours("two workers", afresh(in_process), cores=2), ours("one worker", afresh(in_process))],
+        [
+            ours("two workers", afresh(in_process), cores=2),
+            ours("one worker", afresh(in_process)),
+            ours("two processes", afresh(in_two_processes)),
+        ],
+        (
+            Target(Metric.RATE, "one worker", 1.8, "two workers at 1.8× the rate of one"),
+            Target(Metric.RATE, "two processes", 0.9, "two workers at 90% of the rate of two processes"),
+        ),
     ),
 ]
 MEMORY = [
@@ -190,6 +212,7 @@ CATALOGUE = [Row("grow-tools", "Start, and list every page", [*map(tools, (100, 
 
 SECTIONS = {
     "Requests over HTTP": LOAD,
+    "Instructions over HTTP": COUNTED,
     "Calls without HTTP's sockets": PIPELINED,
     "Memory per stream": MEMORY,
     "Announcements": ANNOUNCING,

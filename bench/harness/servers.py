@@ -47,8 +47,9 @@ class Server:
     """How to start a server. It gets `cores` cores, and tokio starts a worker for each."""
 
     name: str
-    flags: Sequence[str] = ()
+    flags: tuple[str, ...] = ()
     cores: int = 1
+    first_core: int = 0
 
 
 class Process:
@@ -86,9 +87,10 @@ def pinned(cores: Sequence[int]) -> Iterator[None]:
 
 
 @contextmanager
-def start(server: Server, *more: str) -> Iterator[Process]:
-    command = [*COMMANDS[server.name], *server.flags, *more]
-    with pinned(CORES[: server.cores]):
+def start(server: Server, *more: str, under: Sequence[str] = ()) -> Iterator[Process]:
+    """`under` is a command that runs the server, such as a profiler."""
+    command = [*under, *COMMANDS[server.name], *server.flags, *more]
+    with pinned(CORES[server.first_core :][: server.cores]):
         popen = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     with popen:
         try:
@@ -98,11 +100,11 @@ def start(server: Server, *more: str) -> Iterator[Process]:
 
 
 @contextmanager
-def start_http(server: Server) -> Iterator[tuple[Process, int]]:
+def start_http(server: Server, under: Sequence[str] = ()) -> Iterator[tuple[Process, int]]:
     """Gives the process and its loopback port, once it listens."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    with start(server, "--http", f"127.0.0.1:{port}") as process:
+    with start(server, "--http", f"127.0.0.1:{port}", under=under) as process:
         deadline = time.monotonic() + 60
         while not _listens(port):
             if process.popen.poll() is not None or time.monotonic() > deadline:
