@@ -146,6 +146,22 @@ async fn optional_authentication_shows_strangers_the_public_part_and_still_refus
 }
 
 #[tokio::test]
+async fn strangers_together_have_one_callers_share_of_the_stored_values() {
+    let save = async |cx: Context| {
+        cx.storage().put(&cx.idempotency_key("new"), &1, Duration::from_secs(3600)).await
+    };
+    let server = builder().tool(Tool::new("save", save));
+    let server = server.limits(mortise_mcp::Limits::default().values(2, 1)).build().unwrap();
+    let options = HttpOptions::new().authenticator(Gate::new(tokens()).unwrap().optional());
+    let host = Host::http(&server, options).await;
+    let stranger = host.connect().await;
+    stranger.call("save", json!({})).await.result();
+    assert!(stranger.call("save", json!({})).await.message().contains("for one caller is 1"));
+    let ada = host.client().token("ada-secret").connect().await;
+    assert_eq!(ada.call("save", json!({})).await.result().get("isError"), None);
+}
+
+#[tokio::test]
 async fn a_scope_implies_narrower_ones_through_any_number_of_steps() {
     let gate = Gate::new(tokens()).unwrap().implies("edit", ["write", "admin"]);
     let host = host(gate.implies("admin", ["edit"]).implies("root", ["all"])).await;
