@@ -7,8 +7,8 @@ use super::issues::{Issues, LISTED, UNKNOWN_FIELD};
 use super::shape::{Id, Shapes};
 use crate::wire::json::{Node, Position, Probe};
 
-/// The least Jaro-Winkler similarity of two names, for one to be suggested for the other.
-const NEAR: f64 = 0.8;
+/// The least [`likeness`] of two names, for one to be suggested for the other.
+const NEAR: f64 = 0.65;
 
 /// A longer key is no misspelling of a field.
 const LONGEST_NAME: usize = 100;
@@ -138,9 +138,21 @@ impl UnknownKey {
         let plain = |name: &str| name.replace(['_', '-'], "").to_lowercase();
         let key = root.at(self.member).key().as_str().filter(|key| key.len() <= LONGEST_NAME)?;
         let key = plain(key);
-        (self.fields(shapes).map(|field| (strsim::jaro_winkler(&key, &plain(field)), field)))
+        (self.fields(shapes).map(|field| (likeness(&key, &plain(field)), field)))
             .filter(|(score, field)| *score >= NEAR && root.at(self.object).get(field).is_none())
             .max_by(|left, right| left.0.total_cmp(&right.0))
             .map(|(_, field)| field)
     }
+}
+
+/// The share of two names that is in their common start or their common end, from 0 to 1.
+fn likeness(one: &str, other: &str) -> f64 {
+    let start = one.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
+    let (rest, other_rest) = (&one.as_bytes()[start..], &other.as_bytes()[start..]);
+    let end = rest.iter().rev().zip(other_rest.iter().rev()).take_while(|(a, b)| a == b).count();
+    // Two letters that changed places count as one mistake.
+    let swapped =
+        rest[..rest.len() - end].iter().eq(other_rest[..other_rest.len() - end].iter().rev());
+    let shared = start + end + usize::from(swapped && end < rest.len());
+    2.0 * shared as f64 / (one.len() + other.len()).max(1) as f64
 }

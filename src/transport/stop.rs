@@ -3,6 +3,8 @@
 use std::time::Instant;
 
 use parking_lot::Mutex;
+#[cfg(unix)]
+use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::error::ServeError;
@@ -15,45 +17,51 @@ static LATEST_DEADLINE: Mutex<Option<Instant>> = Mutex::new(None);
 /// the process at once.
 #[cfg(unix)]
 pub(crate) fn termination() -> Result<impl Future<Output = ()>, ServeError> {
-    use tokio::signal::unix::{SignalKind, signal};
+    static WAS_SIGNALLED: Mutex<Option<watch::Sender<bool>>> = Mutex::new(None);
 
     let cannot_listen = |error| ServeError::io("cannot listen for signals", error);
-    let mut terminate = signal(SignalKind::terminate()).map_err(cannot_listen)?;
-    let mut interrupt = signal(SignalKind::interrupt()).map_err(cannot_listen)?;
-    exit_at_the_second_signal().map_err(cannot_listen)?;
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
+    let was_signalled = match &mut *WAS_SIGNALLED.lock() {
+        Some(listening) => listening.clone(),
+        none => none.insert(listen_for_signals().map_err(cannot_listen)?).clone(),
+    };
+    let mut signals = was_signalled.subscribe();
+    // A program that serves again starts counting again. That is no signal, so nobody is told.
+    was_signalled.send_if_modified(|it| {
+        *it = false;
+        false
+    });
+    Ok(async move { signals.changed().await.unwrap_or_default() })
 }
 
-/// Makes a second signal exit the process. The exit happens in the signal handler itself, since the
-/// runtime may be blocked or gone by then.
+/// Sets the returned value at a signal, and exits the process if it was set already. This has a
+/// thread of its own, since the program's runtime may be blocked or gone by the second signal.
 #[cfg(unix)]
-fn exit_at_the_second_signal() -> std::io::Result<()> {
-    use std::sync::Arc;
-    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+fn listen_for_signals() -> std::io::Result<watch::Sender<bool>> {
+    use tokio::signal::unix::{SignalKind, signal};
 
-    use signal_hook::consts::{SIGINT, SIGTERM};
-    use signal_hook::flag;
-
-    static WAS_SIGNALLED: Mutex<Option<Arc<AtomicBool>>> = Mutex::new(None);
-
-    let mut registered = WAS_SIGNALLED.lock();
-    if let Some(was_signalled) = &*registered {
-        // A program that serves again starts counting again.
-        was_signalled.store(false, SeqCst);
-        return Ok(());
-    }
-    let was_signalled = registered.insert(Arc::default());
-    for signal in [SIGTERM, SIGINT] {
-        // Actions run in this order, so the first signal finds the flag still clear.
-        flag::register_conditional_shutdown(signal, 128 + signal, Arc::clone(was_signalled))?;
-        flag::register(signal, Arc::clone(was_signalled))?;
-    }
-    Ok(())
+    // It lives as long as the process, and async code may not drop a runtime.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let runtime: &'static _ = Box::leak(Box::new(runtime));
+    let _entered = runtime.enter();
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let was_signalled = watch::Sender::new(false);
+    let returned = was_signalled.clone();
+    let listen = async move {
+        loop {
+            let status = tokio::select! {
+                _ = terminate.recv() => 143,
+                _ = interrupt.recv() => 130,
+            };
+            if was_signalled.send_replace(true) {
+                std::process::exit(status);
+            }
+        }
+    };
+    std::thread::Builder::new()
+        .name("mortise-signals".into())
+        .spawn(|| runtime.block_on(listen))?;
+    Ok(returned)
 }
 
 #[cfg(not(unix))]

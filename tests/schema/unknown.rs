@@ -41,6 +41,9 @@ async fn an_unknown_key_is_refused_with_the_field_that_is_nearest() {
     );
     for (sent, summary) in [
         (r#"{"zone":1}"#, "zone: is not a known field"),
+        (r#"{"":1}"#, r#"[""]: is not a known field"#),
+        (r#"{"sattus":1}"#, "sattus: is not a known field: did you mean `status`?"),
+        (r#"{"staus":1}"#, "staus: is not a known field: did you mean `status`?"),
         (r#"{"state":"a","status":"b"}"#, "state: is not a known field"),
         (r#"{"phase":"open"}"#, "phase: is not a known field: use `status`"),
         (
