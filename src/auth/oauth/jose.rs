@@ -9,6 +9,10 @@ use ring::signature::{UnparsedPublicKey, VerificationAlgorithm};
 use serde_json::Value;
 
 use super::excerpt::excerpt;
+use crate::wire::json::Document;
+
+/// The deepest nesting in a token's header or claims.
+const NESTING: usize = 128;
 
 enum Algorithm {
     Rsa(&'static RsaParameters),
@@ -80,7 +84,11 @@ impl<'a> Jwt<'a> {
 
 fn object(part: &str) -> Option<Value> {
     let json = BASE64_URL_SAFE_NO_PAD.decode(part).ok()?;
-    serde_json::from_slice(&json).ok().filter(Value::is_object)
+    // Anyone can send this, and serde_json's own limit on nesting can be got round.
+    let json = Document::parse(json.into(), NESTING).ok()?;
+    // RFC 7519 lets the last of two equal keys count.
+    let is_sound = json.flaw().is_none_or(|flaw| flaw.code == "duplicateKey");
+    is_sound.then(|| json.root().to_value()).filter(Value::is_object)
 }
 
 fn algorithm(header: &Value) -> Result<Algorithm, String> {

@@ -52,12 +52,16 @@ async fn each_wrong_token_is_401_and_only_the_log_says_why() {
         format!("{signed}.{}", encode(hmac::sign(&key, signed.as_bytes())))
     };
 
+    // serde_json would parse this string too, with a new limit on nesting.
+    let parsed_again = r#"{"$serde_json::private::RawValue":"{}"}"#;
+
     let mut bodies = Vec::new();
     for (token, cause) in [
         ("opaque-text".to_owned(), "not a signed JWT"),
         (format!("{header}.{payload}"), "not a signed JWT"),
         (format!("{good}.a.b"), "not a signed JWT"),
         (format!("{header}.{}.{signature}", encode("[]")), "payload"),
+        (format!("{header}.{}.{signature}", encode(parsed_again)), "payload"),
         (format!("{header}.{payload}.!"), "base64url"),
         (format!("{header}.{payload}."), "signature does not fit"),
         (format!("{header}.{promoted}.{signature}"), "signature does not fit"),
