@@ -43,6 +43,7 @@ mod network;
 mod oauth;
 mod random;
 mod request;
+mod reserved_key;
 mod response;
 mod secret;
 mod send;

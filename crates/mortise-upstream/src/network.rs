@@ -15,6 +15,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 use url::Url;
 
+use crate::reserved_key::{RESERVED_KEY, is_json_with_reserved_key};
 use crate::setup::is_loopback;
 
 /// Node and Apache close an idle connection after 5 s. We must not reuse one just as they do.
@@ -53,6 +54,8 @@ pub(crate) enum NetworkError {
     Interrupted(String),
     /// The response is over this many bytes.
     TooLarge(usize),
+    /// The response is JSON that cannot be parsed safely.
+    ReservedKey,
 }
 
 impl Network {
@@ -98,8 +101,9 @@ impl Network {
             false => NetworkError::Interrupted(describe(error)),
         })?;
         let (head, body) = Response::<Body>::from(response).into_parts();
-        match Limited::new(body, limit).collect().await {
-            Ok(body) => Ok(Response::from_parts(head, body.to_bytes())),
+        match Limited::new(body, limit).collect().await.map(|body| body.to_bytes()) {
+            Ok(body) if is_json_with_reserved_key(&body) => Err(NetworkError::ReservedKey),
+            Ok(body) => Ok(Response::from_parts(head, body)),
             Err(error) if error.is::<LengthLimitError>() => Err(NetworkError::TooLarge(limit)),
             Err(_) => Err(NetworkError::Interrupted("the response was cut off".into())),
         }
@@ -111,6 +115,7 @@ impl fmt::Display for NetworkError {
         match self {
             Self::Unreachable(cause) | Self::Interrupted(cause) => f.write_str(cause),
             Self::TooLarge(limit) => write!(f, "the response is larger than {limit} bytes"),
+            Self::ReservedKey => write!(f, "the response has the reserved key {RESERVED_KEY}"),
         }
     }
 }

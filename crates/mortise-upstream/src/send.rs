@@ -71,6 +71,9 @@ impl Sender {
             NetworkError::TooLarge(limit) if is_safe => Error::tool(format!(
                 "The response from {name} is over {limit} bytes. Ask for less."
             )),
+            NetworkError::ReservedKey if is_safe => {
+                Error::tool(format!("The response from {name} has a reserved JSON key."))
+            }
             NetworkError::Unreachable(_) => {
                 Error::unavailable(&format!("{name} cannot be reached"))
             }

@@ -169,6 +169,23 @@ async fn each_of_several_keys_in_one_header_is_masked() {
 }
 
 #[tokio::test]
+async fn json_that_would_be_parsed_again_is_refused() {
+    let api = Provider::start().await;
+    let client = client(api.upstream());
+    for (body, is_refused) in [
+        (r#"{"$serde_json::private::RawValue":"[]"}"#, true),
+        (r#" [{"\u0024serde_json::private::Raw\u0056alue" : "[]"}]"#, true),
+        (r#"{"$ref":"$serde_json::private::RawValue"}"#, false),
+        (r#"["{\"$serde_json::private::RawValue\":1}"]"#, false),
+        (r#"Beware of {"$serde_json::private::RawValue":"[]"}"#, false),
+    ] {
+        let body: String = url::form_urlencoded::byte_serialize(body.as_bytes()).collect();
+        let reply = send(&client, "GET", &format!("/say?body={body}")).await;
+        assert_eq!(reply.error().is_some_and(|it| it.contains("reserved JSON key")), is_refused);
+    }
+}
+
+#[tokio::test]
 async fn time_and_size_are_limited_and_only_what_is_safe_invites_a_retry() {
     let api = Provider::start().await;
     let impatient = client(api.upstream().timeout(Duration::from_millis(50)));

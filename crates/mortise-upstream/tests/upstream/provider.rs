@@ -177,6 +177,7 @@ impl Provider {
                     .into_response()
             }
             "/api/redirect" => (status, [("location", &query["to"])]).into_response(),
+            "/api/say" => query["body"].clone().into_response(),
             "/api/silence" => std::future::pending().await,
             "/api/echo" => {
                 (status, [("link", head.uri.to_string())], format!("{:?}", head.headers))
