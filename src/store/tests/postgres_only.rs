@@ -183,6 +183,8 @@ async fn tls_is_used_if_offered_and_verified_if_required() {
         let store = open(&format!("?sslrootcert={roots}"));
         assert!(store.epoch(flow()).await.is_err(), "naming roots asks for TLS");
     }
+    let unchecked = server.url() + "?sslmode=prefer&sslrootcert=system";
+    assert!(shared(&unchecked, "test", &limits()).is_err());
 
     server.stop();
     server.launch("-c ssl=on");

@@ -46,6 +46,9 @@ impl Address {
         }
         // Whoever names roots wants the server checked, which it could avoid by offering no TLS.
         let has = |name| query.split('&').any(|option| option.starts_with(name));
+        if has("sslrootcert=system") && has("sslmode=prefer") {
+            return Err("`sslrootcert=system` checks nothing with `sslmode=prefer`".into());
+        }
         if has("sslrootcert=") && !has("sslmode=") {
             options.push("sslmode=require");
         }
