@@ -270,6 +270,12 @@ impl Listener {
                     return Break(());
                 }
                 Ok(record) => {
+                    let idle = self.host.core.services.limits.session_idle;
+                    if is_stored && record.stream_until.unwrap_or_default().remaining() < idle / 2 {
+                        // If this write fails, the next review tries again.
+                        let renew = |record: &mut Session| record.renew_stream(idle);
+                        let _ = self.host.sessions.change(&self.caller, session, renew).await;
+                    }
                     self.follow(record);
                     self.recount();
                 }

@@ -130,6 +130,7 @@ pub(crate) async fn session_stream(
     listener.in_session = Some(InSession { session: session.to_owned(), stream: stream.clone() });
     if sessions.are_stored() {
         let open = |record: &mut Session| {
+            record.renew_stream(host.core.services.limits.session_idle);
             record.stream.replace(stream.clone()).is_some()
                 | std::mem::replace(&mut record.had_stream, true)
         };

@@ -64,8 +64,13 @@ impl Sessions {
         let oldest = store.soonest_to_expire(caller.key(Table::Sessions, new), share).await?;
         for entry in oldest.iter().filter(|entry| entry.owner == caller.identity()) {
             let key = entry.key(Table::Sessions);
-            let has_stream =
-                store.get::<Session>(key, None).await?.is_some_and(|it| it.stream.is_some());
+            let session = store.get::<Session>(key, None).await?;
+            let has_stream = match session.filter(|it| it.stream.is_some()) {
+                Some(Session { stream_until: Some(until), .. }) => !until.has_passed(),
+                // An older replica's stream may be dead. If so, the session must be left to expire.
+                Some(_) => continue,
+                None => false,
+            };
             if has_stream || services.bus.has_receiver(Topic::Calls(key.id, None)) {
                 // Renew the session's expiry, so that the next attempt finds other sessions at the
                 // front.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -34,6 +35,10 @@ pub(crate) struct Session {
     pub(crate) subscriptions: BTreeMap<String, String>,
     /// The id of the session's stream, while one is open.
     pub(crate) stream: Option<String>,
+    /// When that stream counts as dead, unless its replica has moved this time on. An older replica
+    /// may drop this field.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) stream_until: Option<Timestamp>,
     /// Whether a stream has ever been open. An older replica may drop this field.
     #[serde(default)]
     pub(crate) had_stream: bool,
@@ -57,6 +62,7 @@ impl Session {
             level: DEFAULT_LEVEL,
             subscriptions: BTreeMap::new(),
             stream: None,
+            stream_until: None,
             had_stream: false,
             subscribed_at: None,
             unused_since: None,
@@ -65,6 +71,12 @@ impl Session {
             true => Ok(session),
             false => Err(Error::must_be("capabilities", "at most 64 KiB, with the client's name")),
         }
+    }
+
+    /// Records that the stream is alive. Its replica does so three times in each `idle`, so it can
+    /// miss one turn.
+    pub(crate) fn renew_stream(&mut self, idle: Duration) {
+        self.stream_until = Some(Timestamp::now() + idle * 3 / 4);
     }
 
     /// The memory that [`declared`](Self::declared) keeps alive.

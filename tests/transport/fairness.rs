@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use http_body_util::BodyExt;
 use mortise_mcp::Limits;
 use serde_json::{Value, json};
+use tokio::runtime::Builder;
 
 use crate::support::{LEGACY, Wire, across};
 use crate::transport::direct::{Direct, server};
@@ -34,6 +36,28 @@ async fn a_callers_own_oldest_idle_session_makes_room() {
     for session in [his, streaming, used_lately, newest] {
         assert!(is_alive(&session).await);
     }
+}
+
+#[tokio::test]
+async fn a_session_whose_stream_has_died_makes_room() {
+    let limits = Limits::default().sessions(100, 1).session_idle(Duration::from_secs(2));
+    let (server, _) = server(limits);
+    let [ada, bob] = Direct::users(&server, ["ada", "bob"]);
+    let alive = ada.in_session(LEGACY, 0).await.unwrap();
+    tokio::spawn(alive.bare("GET").await.into_body().collect());
+    // Like a replica that has stopped, this runtime no longer runs its stream.
+    let stopped = Box::leak(Box::new(Builder::new_current_thread().enable_all().build().unwrap()));
+    let dead = bob.in_session(LEGACY, 0).await.unwrap();
+    let open = || std::mem::forget(stopped.block_on(dead.bare("GET")));
+    std::thread::scope(|scope| scope.spawn(open).join().unwrap());
+
+    let retries = async {
+        while bob.in_session(LEGACY, 0).await.is_none() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(30), retries).await.expect("room for a session");
+    assert!(ada.in_session(LEGACY, 0).await.is_none(), "her stream is alive");
 }
 
 #[tokio::test(start_paused = true)]
