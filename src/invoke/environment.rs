@@ -23,7 +23,7 @@ pub enum Transport {
 #[repr(align(128))]
 pub(crate) struct Environment {
     pub(crate) services: Arc<Services>,
-    /// The same budget as that of `services`.
+    /// The budget that `services` had when the endpoint was made.
     pub(crate) budget: Arc<Budget>,
     pub(crate) lifecycle: Arc<Lifecycle>,
     /// Only for handlers and spans to read.

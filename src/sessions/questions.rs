@@ -192,6 +192,10 @@ impl Sessions {
 pub(crate) async fn may_answer(core: &Core, caller: &Caller, id: &str) -> Result<bool> {
     let Some(asker) = asked_by(id) else { return Ok(false) };
     let called = id.split(' ').next().unwrap_or_default().split(':').skip(2);
+    // Our ids name each tool once, in order. A repeated name would run its guard again and again.
+    if !called.clone().is_sorted_by(|one, next| one < next) {
+        return Ok(false);
+    }
     for (kind, target) in [asker].into_iter().chain(called.map(|tool| (Kind::Tool, tool))) {
         if core.find(caller, kind, target).await?.is_none() {
             return Ok(false);

@@ -1,7 +1,7 @@
 //! The ways in which the wait for a legacy client's answer can end.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use mortise_mcp::auth::require;
@@ -78,6 +78,19 @@ async fn an_answer_under_a_newer_token_with_fewer_scopes_does_not_count() {
     let mut call = before.start_call("confirm", json!({}));
     after.answer(&call.next().await.unwrap(), yes()).await;
     assert_eq!(call.reply().await.message(), "Tool not found");
+}
+
+#[tokio::test]
+async fn a_made_up_id_cannot_run_a_guard_many_times() {
+    static RUNS: AtomicUsize = AtomicUsize::new(0);
+    let counted = require(|_: &Caller| RUNS.fetch_add(1, SeqCst) < usize::MAX);
+    let server = builder().tool(Tool::new("confirm", confirm).auth(counted)).build().unwrap();
+    let client = HTTP.host(&server).await.connect_as(Caller::user("ada")).await;
+    for (repeats, runs) in [(1, 2), (1_000, 0)] {
+        let id = format!("made:up{} tool confirm", ":confirm".repeat(repeats));
+        client.tell(&json!({"jsonrpc": "2.0", "id": id, "result": {}})).await;
+        assert_eq!(RUNS.swap(0, SeqCst), runs);
+    }
 }
 
 #[tokio::test]

@@ -9,6 +9,8 @@ mod updates;
 
 use std::sync::Arc;
 
+use tokio::sync::{Semaphore, SemaphorePermit};
+
 pub(crate) use self::mailbox::Mailbox;
 pub(crate) use self::signal::{Audience, List, SessionEvent, Signal, Topic};
 use self::topics::Topics;
@@ -26,13 +28,16 @@ pub(crate) const LARGE: usize = 64 * 1024;
 pub(crate) struct Bus {
     topics: Arc<Topics>,
     member: Replaceable<Member>,
-    sending_large: tokio::sync::Mutex<()>,
+    sending_large: Semaphore,
+    /// A permit for each byte of the other signals that wait to leave.
+    sending_small: Semaphore,
 }
 
 impl Bus {
     pub(crate) fn new(store: &Store) -> Self {
         let topics = Arc::new(Topics::default());
-        Self { member: join(store, &topics).into(), topics, sending_large: Default::default() }
+        let (sending_large, sending_small) = (Semaphore::new(1), Semaphore::new(32 * LARGE));
+        Self { member: join(store, &topics).into(), topics, sending_large, sending_small }
     }
 
     /// Moves to the store that has replaced the first one.
@@ -46,12 +51,12 @@ impl Bus {
         self.deliver(signal);
     }
 
-    /// Waits until no other large signal is being sent. Hold the result while a signal of this
-    /// size is published and flushed.
-    pub(crate) async fn turn(&self, size: usize) -> Option<tokio::sync::MutexGuard<'_, ()>> {
+    /// Waits until a signal of this size cannot overflow the queue to the other replicas. Hold the
+    /// result while it is published and flushed.
+    pub(crate) async fn turn(&self, size: usize) -> Option<SemaphorePermit<'_>> {
         match size > LARGE {
-            true => Some(self.sending_large.lock().await),
-            false => None,
+            true => self.sending_large.acquire().await.ok(),
+            false => self.sending_small.acquire_many(size as u32).await.ok(),
         }
     }
 

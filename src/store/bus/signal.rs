@@ -110,9 +110,11 @@ impl Signal {
     /// Roughly the memory that it holds while it waits to be read.
     pub(crate) fn weight(&self) -> usize {
         let text = match self {
+            Self::Answer { id, response, .. } => {
+                id.len() + response.as_ref().map_or(0, String::len)
+            }
             Self::Changed { name: text, .. }
             | Self::Updated { uri: text }
-            | Self::Answer { response: Some(text), .. }
             | Self::Session {
                 event:
                     SessionEvent::Relay(text)
