@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use deadpool_postgres::{Manager, Object, Pool};
+use deadpool_postgres::Object;
 use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -14,6 +14,7 @@ use tokio_postgres::types::Type;
 use tokio_postgres::{AsyncMessage, Client};
 
 use super::address::Address;
+use super::pool::Pool;
 use super::signals::{Joiner, split};
 use super::statements::{Postgres, describe, sweep};
 use crate::limits::Limits;
@@ -78,10 +79,9 @@ impl PostgresDriver {
     }
 
     async fn open(&self, inbox: Inbox) -> Result<Postgres<Signals>> {
-        let manager = Manager::new(self.address.config.clone(), self.address.tls.clone());
-        let pool = Pool::builder(manager).max_size(POOL + 1).build().map_err(describe)?;
-        let mut sender = pool.get().await.map_err(describe)?;
-        migrate(&mut sender).await?;
+        let pool = Pool::new(&self.address, POOL + 1, self.patience)?;
+        let (migrated, sender) = pool.run(migrate).await?;
+        migrated?;
 
         let mut tasks = JoinSet::new();
         let (listener, echoes) = self.listen(inbox, &mut tasks).await?;

@@ -5,6 +5,7 @@
 
 mod address;
 mod connect;
+mod pool;
 mod signals;
 mod statements;
 mod tls;

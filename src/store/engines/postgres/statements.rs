@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use bytes::Bytes;
-use deadpool_postgres::{Object, Pool};
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
 
+use super::pool::Pool;
 use crate::store::engine::{Engine, History, Pending, Read, Write};
 use crate::store::error::{Result, StoreError};
 use crate::store::key::{Entry, Index, Key, Table};
@@ -45,21 +45,8 @@ pub(super) fn describe(error: impl std::error::Error) -> StoreError {
     )
 }
 
-/// Takes a connection out of its pool if its statement is given up. The network may have cut it, and
-/// the next statement would wait behind this one.
-struct InUse(Option<Object>);
-
-impl Drop for InUse {
-    fn drop(&mut self) {
-        drop(self.0.take().map(Object::take));
-    }
-}
-
 async fn query(pool: &Pool, statement: &str, arguments: &[Argument<'_>]) -> Result<Vec<Row>> {
-    let mut in_use = InUse(None);
-    let client = in_use.0.insert(pool.get().await.map_err(describe)?);
-    let rows = client.query_typed(statement, arguments).await;
-    drop(in_use.0.take());
+    let (rows, _) = pool.run(async |client| client.query_typed(statement, arguments).await).await?;
     rows.map_err(describe)
 }
 
