@@ -130,6 +130,36 @@ async fn what_has_expired_is_swept() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
+async fn statements_that_are_given_up_do_not_stay_behind_a_lock() {
+    let server = PostgresServer::start();
+    let store = server.open();
+    store.epoch(flow()).await.unwrap();
+    let (holder, connection) =
+        tokio_postgres::connect(&server.url(), tokio_postgres::NoTls).await.unwrap();
+    tokio::spawn(connection);
+    holder.batch_execute("BEGIN; LOCK TABLE mortise_records").await.unwrap();
+
+    // A sweep may wait too, and is not given up.
+    let waiting = "SELECT count(*) FROM pg_stat_activity
+        WHERE wait_event_type = 'Lock' AND query LIKE 'SELECT substring%'";
+    tokio::select! {
+        _ = number(&store, flow()) => panic!("the table is locked"),
+        () = eventually(async || server.sql(waiting) == "1") => {}
+    }
+    eventually(async || server.sql(waiting) == "0").await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn an_option_may_hold_an_at_sign() {
+    let server = PostgresServer::start();
+    server.sql(r#"CREATE ROLE "me@srv" LOGIN SUPERUSER"#);
+    let url = server.url().replace("test@", "") + "?user=me@srv&password=sesame";
+    shared(&url, "test", &limits()).unwrap().epoch(flow()).await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn the_epoch_changes_with_a_restore_a_restart_and_a_failover() {
     let (primary, standby) = (PostgresServer::start(), PostgresServer::empty());
     let hosts = format!("127.0.0.1:{},127.0.0.1:{}", standby.port, primary.port);

@@ -283,6 +283,10 @@ fn a_malformed_url_is_refused_without_being_repeated() {
         "redis+cluster://:sesame@a:1,",
         "http://:sesame@localhost",
         "redis://:sesame/x@localhost",
+        "redis://:open@sesame#1@localhost",
+        "rediss://:open@sesame?1@localhost",
+        "redis+sentinel://a:1/main?sentinel_password=open@sesame#1",
+        "redis://:sesame@localhost?ssl=true",
     ] {
         let error = shared(url, "test", &limits()).unwrap_err();
         assert!(error.contains("redis://") && !error.contains("sesame"), "{error}");

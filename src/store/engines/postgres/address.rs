@@ -52,8 +52,9 @@ impl Address {
         if has("sslrootcert=") && !has("sslmode=") {
             options.push("sslmode=require");
         }
-        let parse =
-            |start| Self::parse(&format!("{start}?{}", options.join("&")), roots.as_deref());
+        // The driver looks for that `@` among the options too.
+        let options = options.join("&").replace('@', "%40");
+        let parse = |start| Self::parse(&format!("{start}?{options}"), roots.as_deref());
         Ok([parse(start)?, parse(&listener)?])
     }
 

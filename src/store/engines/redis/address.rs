@@ -97,6 +97,16 @@ impl Address {
 
 fn server(url: &str) -> Option<ConnectionInfo> {
     let info: ConnectionInfo = url.parse().ok()?;
+    let (_, options) = url.split_once(['?', '#']).unwrap_or_default();
+    // An `@` here ends a password, part of which was taken for the host. A host's name is logged.
+    let splits_password = options.contains('@');
+    // Other clients read these. This one would ignore them, and send the password in the clear.
+    let asks_for_tls = options.split('&').any(|option| matches!(option, "ssl=true" | "tls=true"));
+    match info.addr() {
+        ConnectionAddr::Tcp(..) if splits_password || asks_for_tls => return None,
+        ConnectionAddr::TcpTls { .. } if splits_password => return None,
+        _ => {}
+    }
     let settings = info.redis_settings().clone().set_protocol(ProtocolVersion::RESP3);
     Some(
         info.set_redis_settings(settings)
