@@ -29,6 +29,10 @@ const PERSONAL: [&str; 12] = [
     "session_state",
 ];
 
+pub(super) fn has_audience(claims: &Value) -> bool {
+    !claims["aud"].is_null() && !claims["aud"].as_array().is_some_and(Vec::is_empty)
+}
+
 /// Checks the audience and the times, and returns the expiry. `audiences` are canonical.
 pub(super) fn check(
     claims: &Value,
@@ -36,7 +40,7 @@ pub(super) fn check(
     clients_without_audience: &[String],
     leeway: Duration,
 ) -> Result<Option<SystemTime>, String> {
-    if claims["aud"].is_null() || claims["aud"].as_array().is_some_and(Vec::is_empty) {
+    if !has_audience(claims) {
         let client = id(claims, CLIENT_ID)?.unwrap_or_default();
         if !clients_without_audience.contains(&client) {
             return Err(format!(

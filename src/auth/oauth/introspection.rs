@@ -9,6 +9,7 @@ use percent_encoding::utf8_percent_encode;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
+use super::claims::has_audience;
 use super::excerpt::excerpt;
 use super::fetch::{ClientCredentials, FORM, Fetcher, within};
 use super::issuer::Issuer;
@@ -53,13 +54,7 @@ impl Introspector {
                 excerpt(&answer["iss"])
             )));
         }
-        let kind = answer["token_type"].as_str().unwrap_or("bearer").to_ascii_lowercase();
-        if !matches!(kind.as_str(), "bearer" | "access_token") {
-            return Err(Denial::invalid(format!(
-                "a {} token is not a bearer token",
-                excerpt(kind)
-            )));
-        }
+        check_kind(&answer).map_err(Denial::invalid)?;
         // Handlers see the claims, and must not get a token that they could pass on.
         if let Some(claims) = answer.as_object_mut() {
             claims.retain(|_, value| value != token);
@@ -80,4 +75,18 @@ impl Introspector {
         let _turn = self.turns.acquire().await;
         self.fetcher.send(url, request, form).await
     }
+}
+
+/// An issuer also calls its refresh tokens active, and those are not for us.
+fn check_kind(answer: &Value) -> Result<(), String> {
+    let kinds = ["token_type", "token_use"].map(|name| answer[name].as_str());
+    if kinds == [None, None] && !has_audience(answer) {
+        return Err("with no audience and no `token_type`, the token may be a refresh token".into());
+    }
+    for kind in kinds.into_iter().flatten().map(str::to_ascii_lowercase) {
+        if !matches!(kind.as_str(), "bearer" | "access_token" | "access") {
+            return Err(format!("a {} token is not a bearer token", excerpt(kind)));
+        }
+    }
+    Ok(())
 }

@@ -71,6 +71,7 @@ async fn an_active_token_must_still_be_an_access_token_for_us() {
         json!({"exp": now() - 60}),
         json!({"nbf": now() + 600}),
         json!({"token_type": "refresh_token"}),
+        json!({"token_type": "Bearer", "token_use": "refresh_token"}),
         json!({"cnf": {"x5t#S256": "x"}}),
         json!({"sub": null}),
     ] {
@@ -78,6 +79,16 @@ async fn an_active_token_must_still_be_an_access_token_for_us() {
         assert_invalid(&present(&host, TOKEN).await);
     }
     active(&issuer, json!({"token_type": "Bearer"}));
+    present(&host, TOKEN).await.result();
+}
+
+#[tokio::test]
+async fn a_token_with_no_audience_must_say_that_it_is_an_access_token() {
+    let issuer = Issuer::start().await;
+    let host = host(oauth(&issuer).clients_without_audience(["app"])).await;
+    active(&issuer, json!({"aud": null, "client_id": "app"}));
+    assert_invalid(&present(&host, TOKEN).await);
+    active(&issuer, json!({"aud": null, "client_id": "app", "token_type": "Bearer"}));
     present(&host, TOKEN).await.result();
 }
 
