@@ -40,3 +40,30 @@ impl Batching {
         Poll::Ready(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::task::Waker;
+
+    use super::*;
+
+    fn yields(batching: &mut Batching) -> bool {
+        batching.before_write(&Context::from_waker(Waker::noop())).is_pending()
+    }
+
+    #[test]
+    fn only_a_connection_that_shares_its_thread_yields_and_only_once() {
+        let [one, other] = &mut <[Batching; 2]>::default();
+        for _ in 0..100 {
+            one.after_read();
+            assert!(!yields(one));
+        }
+        // The thread may be paused between two reads, but not every time.
+        assert!((0..1000).any(|_| {
+            other.after_read();
+            one.after_read();
+            yields(one)
+        }));
+        assert!(!yields(one));
+    }
+}

@@ -141,6 +141,7 @@ impl Server {
             limits: self.limits().clone(),
             gate: if unrestricted { gate.map(Gate::unrestricted) } else { gate },
             anonymous: if unrestricted { anonymous } else { anonymous.restricted() },
+            // This keeps the first endpoint alive, and with it the search for tasks to take over.
             uploads: Uploads::new(self.limits(), endpoint.clone()),
             path,
         });
