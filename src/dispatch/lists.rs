@@ -52,6 +52,7 @@ pub(super) async fn list(
     let cursor = request.param("cursor").map(|it| cursor(it, kind)).transpose()?.flatten();
     let (registry, revision) = (core.registry.load_full(), origin.revision);
     let (listing, mut page) = (registry.listing(kind, revision), PageBuilder::default());
+    let is_first_page = cursor.is_none();
     let candidates = match &cursor {
         None => listing.rows(),
         Some(Cursor::After(name)) => listing.rows_after(name),
@@ -76,7 +77,7 @@ pub(super) async fn list(
         Kind::Resource => "resources",
         Kind::Template => "resourceTemplates",
     };
-    let (entries, mut place) = (listing.json(&page.entries), 0);
+    let (entries, mut place) = (listing.json(&page.entries, is_first_page), 0);
     let mut reply = ending.reply(request, |out| {
         out.array(key, |out| {
             if !entries.is_empty() {

@@ -1,6 +1,6 @@
 //! What a caller may not use does not exist for them. `twins` tries this at random.
 
-use mortise_mcp::auth::require_user;
+use mortise_mcp::auth::{require_role, require_user};
 use mortise_mcp::{Caller, Limits, Prompt, Resource, ResourceTemplate, Server, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -99,6 +99,23 @@ async fn capabilities_depend_on_neither_the_catalogue_nor_the_caller() {
         let expected = greeting(&empty, Caller::anonymous()).await;
         assert_eq!(greeting(&full, Caller::anonymous()).await, expected);
         assert_eq!(greeting(&full, Caller::user("ada")).await, expected);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn each_of_many_callers_is_shown_a_list_of_its_own_every_time() {
+    let roles = Vec::from_iter((10..30).map(|number| format!("r{number}")));
+    let guarded = roles.iter().map(|role| tool(role).auth(require_role(role)));
+    let server = guarded.fold(builder().tool(tool("a")), |server, tool| server.tool(tool));
+    let server = server.tool(tool("z")).build().unwrap();
+    everywhere(async |cell| {
+        for role in roles.iter().chain(&roles) {
+            let client = cell.connect_as(&server, Caller::user("ada").with_roles([role])).await;
+            let reply = client.request("tools/list", json!({})).await;
+            let names = reply.result()["tools"].as_array().unwrap().iter().map(|it| &it["name"]);
+            assert_eq!(Vec::from_iter(names), ["a", role, "z"]);
+        }
     })
     .await;
 }

@@ -15,8 +15,8 @@ pub(crate) struct Listing {
     json: Bytes,
     /// In order of name.
     rows: Vec<Row>,
-    /// The first few pages that had to be copied. Callers tend to have one of a few roles, and so
-    /// to see the same rows.
+    /// First pages that had to be copied. Callers tend to have one of a few roles, and so to see
+    /// the same rows. Later pages are not kept, since one caller's cursors could fill every place.
     copies: [OnceLock<(Selection, Bytes)>; 8],
 }
 
@@ -87,10 +87,11 @@ impl Listing {
     }
 
     /// The selected entries, joined by commas.
-    pub(crate) fn json(&self, selection: &Selection) -> Bytes {
+    pub(crate) fn json(&self, selection: &Selection, is_first_page: bool) -> Bytes {
         match &selection.0[..] {
             [] => return Bytes::new(),
             [run] => return self.json.slice(run.clone()),
+            _ if !is_first_page => return self.copy(selection),
             _ => {}
         }
         let kept = self.copies.iter().find_map(|slot| {
