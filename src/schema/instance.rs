@@ -83,7 +83,7 @@ impl Json for Flat {
         key.into()
     }
 
-    /// The crate does not call this, since `try_for_each_name_node` gives it each key as a node.
+    /// The crate does not need this, since `try_for_each_name_node` gives it each key as a node.
     fn with_string_node<T>((): &mut (), string: &str, f: impl FnOnce(Instance<'_>) -> T) -> T {
         let document = Document::of(string).expect("a string is valid JSON");
         let budget = Budget::new(Effort::Full, document.root());

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use fancy_regex::Expr;
 use jsonschema::error::ValidationErrorKind;
+use jsonschema::json::Json;
 use jsonschema::{Keyword, PatternOptions, ValidationError, Validator};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -67,7 +68,9 @@ impl Patterns {
     /// would look up in a copy of the whole value.
     pub(super) fn afford_keys(&self, value: Node<'_>, budget: &Budget) -> bool {
         let affords = |key: &str, at| {
-            self.of_keys.iter().all(|pattern| pattern.matches(key, at, budget).is_some())
+            Flat::with_string_node(&mut (), key, |key| {
+                self.of_keys.iter().all(|pattern| pattern.matches(key, at, budget).is_some())
+            })
         };
         self.of_keys.is_empty()
             || value.items().all(|item| self.afford_keys(item, budget))
@@ -79,19 +82,21 @@ impl Patterns {
     }
 }
 
+/// Its validators read [`Flat`] like all our others. Any other kind of value would compile the whole
+/// of jsonschema into the program once more.
 struct Pattern {
     schema: Value,
     /// Set if the pattern needs no backtracking.
-    linear: Option<Validator>,
+    linear: Option<Validator<Flat>>,
     /// One for each of [`LIMITS`], compiled at its first use.
-    limited: [OnceLock<Result<Validator, String>>; LIMITS.len()],
+    limited: [OnceLock<Result<Validator<Flat>, String>>; LIMITS.len()],
     rereading: Rereading,
 }
 
 impl Pattern {
     fn new(source: &str) -> Result<Self, String> {
         let schema = json!({"pattern": source});
-        let linear = jsonschema::options().with_pattern_options(PatternOptions::regex());
+        let linear = jsonschema::options_for().with_pattern_options(PatternOptions::regex());
         let linear = linear.build(&schema).ok();
         let rereading = Rereading::of(source);
         let pattern = Self { schema, linear, limited: Default::default(), rereading };
@@ -101,21 +106,21 @@ impl Pattern {
         Ok(pattern)
     }
 
-    fn with_limit(&self, index: usize) -> Result<&Validator, &str> {
+    fn with_limit(&self, index: usize) -> Result<&Validator<Flat>, &str> {
         let compiled = self.limited[index].get_or_init(|| {
             let engine = PatternOptions::fancy_regex().backtrack_limit(LIMITS[index] as usize);
-            let options = jsonschema::options().with_pattern_options(engine);
+            let options = jsonschema::options_for().with_pattern_options(engine);
             options.build(&self.schema).map_err(|error| error.to_string())
         });
         compiled.as_ref().map_err(String::as_str)
     }
 
     /// Returns `None`, and ends the budget, if the answer costs more than is left.
-    fn matches(&self, text: &str, at: Node<'_>, budget: &Budget) -> Option<bool> {
-        let (length, text) = (text.len() as u64, Value::from(text));
+    fn matches(&self, text: Instance<'_>, at: Node<'_>, budget: &Budget) -> Option<bool> {
         if let Some(linear) = &self.linear {
-            return Some(linear.is_valid(&text));
+            return Some(linear.is_valid(text));
         }
+        let length = text.0.as_str().map_or(0, str::len) as u64;
         for (index, steps) in LIMITS.map(u64::from).into_iter().enumerate() {
             let rereads = match self.rereading {
                 Rereading::Never => 0,
@@ -126,7 +131,7 @@ impl Pattern {
                 return None;
             }
             let Ok(validator) = self.with_limit(index) else { break };
-            let Err(error) = validator.validate(&text) else { return Some(true) };
+            let Err(error) = validator.validate(text) else { return Some(true) };
             if !matches!(error.kind(), ValidationErrorKind::BacktrackLimitExceeded { .. }) {
                 return Some(false);
             }
@@ -193,7 +198,7 @@ impl<'i> Keyword<'i, Flat> for PatternKeyword {
     /// Once the budget has run out the verdict is discarded, so no error is made up for it.
     fn is_valid(&self, instance: Instance<'i>) -> bool {
         let Instance(node, view) = instance;
-        node.as_str().and_then(|text| self.0.matches(text, node, view.budget)).unwrap_or(true)
+        node.as_str().and_then(|_| self.0.matches(instance, node, view.budget)).unwrap_or(true)
     }
 }
 
