@@ -105,6 +105,21 @@ mod tests {
     }
 
     #[test]
+    fn a_long_string_is_read_as_serde_json_reads_it() {
+        for (before, after) in [(0, 2000), (63, 2000), (64, 2000), (2000, 0), (2000, 2000)] {
+            for middle in ["", " ", "é", "\x7f", "\x1f", "\n", "\0", "\"", "\",\""] {
+                for end in ["\"]", "\",\n1]", "\"]]", ""] {
+                    let text =
+                        format!("[\"{}{middle}{}{end}", "a".repeat(before), "b".repeat(after));
+                    let expected = serde_json::from_str::<Value>(&text).ok();
+                    let read = Document::parse(text.into(), 8).ok().map(|it| it.root().to_value());
+                    assert!(read == expected, "{before} {middle:?} {after} {end:?}");
+                }
+            }
+        }
+    }
+
+    #[test]
     fn values_on_both_sides_of_what_fits_in_a_token_read_back() {
         let edge = 1_i64 << 28;
         let numbers = json!([edge - 1, edge, 1 - edge, -edge, i64::MIN, u64::MAX, 0.5, "\n", ""]);

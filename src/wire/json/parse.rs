@@ -127,7 +127,10 @@ impl Parser<'_> {
         let kind = match peek {
             Peek::String if self.has_escapes => self.decoded_string(start, depth)?,
             Peek::String => {
-                self.jiter.known_bytes()?;
+                match end_of_long_string(self.text, start + 1) {
+                    Some(end) => self.restart(end),
+                    None => drop(self.jiter.known_bytes()?),
+                }
                 self.tokens.push_plain(Span::new(start, self.offset()));
                 return Ok(());
             }
@@ -335,6 +338,20 @@ impl Parser<'_> {
             self.flaw = Some(Found { depth, at: Position(at as u32), code, message: text() });
         }
     }
+}
+
+/// The place after the closing quote of a long and valid string, in a text with no escapes. Two plain
+/// searches are several times quicker than jiter's.
+#[inline(always)]
+fn end_of_long_string(text: &str, start: usize) -> Option<usize> {
+    let rest = &text.as_bytes()[start..];
+    // With no early exit, these folds compile to vector instructions.
+    if rest.len() < 1024 || rest[..64].iter().fold(false, |found, &byte| found | (byte == b'"')) {
+        return None;
+    }
+    let length = memchr::memchr(b'"', rest)?;
+    let lowest = rest[..length].iter().fold(u8::MAX, |lowest, &byte| lowest.min(byte));
+    (lowest >= b' ').then_some(start + length + 1)
 }
 
 /// A hash of a decoded key, with one bit set. If no two keys of an object have the same mark, it

@@ -11,7 +11,7 @@ const BLOCK: usize = 32;
 const WINDOW: usize = 2 * BLOCK;
 
 /// How many decoded bytes are gathered before they are appended to the output.
-const BATCH: usize = 256;
+const BATCH: usize = 1024;
 
 /// What the byte after a backslash stands for, or 0.
 const ESCAPES: [u8; 256] = {
