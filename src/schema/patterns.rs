@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::budget::{Budget, Cause};
-use super::instance::{Flat, Instance, reported_key};
+use super::instance::{Flat, Instance, View, reported_key};
 use crate::wire::json::{Node, shorten};
 
 /// The last is the limit that jsonschema applies when it matches a key itself.
@@ -69,7 +69,7 @@ impl Patterns {
     pub(super) fn afford_keys(&self, value: Node<'_>, budget: &Budget) -> bool {
         let affords = |key: &str, at| {
             Flat::with_string_node(&mut (), key, |key| {
-                self.of_keys.iter().all(|pattern| pattern.matches(key, at, budget).is_some())
+                self.of_keys.iter().all(|pattern| pattern.matches(key.0, at, budget).is_some())
             })
         };
         self.of_keys.is_empty()
@@ -116,7 +116,9 @@ impl Pattern {
     }
 
     /// Returns `None`, and ends the budget, if the answer costs more than is left.
-    fn matches(&self, text: Instance<'_>, at: Node<'_>, budget: &Budget) -> Option<bool> {
+    fn matches(&self, text: Node<'_>, at: Node<'_>, budget: &Budget) -> Option<bool> {
+        // A view of its own, so that a failed try does not count among the errors of a report.
+        let text = Instance(text, &View::for_verdict(budget));
         if let Some(linear) = &self.linear {
             return Some(linear.is_valid(text));
         }
@@ -198,7 +200,7 @@ impl<'i> Keyword<'i, Flat> for PatternKeyword {
     /// Once the budget has run out the verdict is discarded, so no error is made up for it.
     fn is_valid(&self, instance: Instance<'i>) -> bool {
         let Instance(node, view) = instance;
-        node.as_str().and_then(|_| self.0.matches(instance, node, view.budget)).unwrap_or(true)
+        node.as_str().and_then(|_| self.0.matches(node, node, view.budget)).unwrap_or(true)
     }
 }
 

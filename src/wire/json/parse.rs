@@ -341,7 +341,7 @@ impl Parser<'_> {
 }
 
 /// The place after the closing quote of a long and valid string, in a text with no escapes. Two plain
-/// searches are several times quicker than jiter's.
+/// searches are quicker than jiter's.
 #[inline(always)]
 fn end_of_long_string(text: &str, start: usize) -> Option<usize> {
     let rest = &text.as_bytes()[start..];
